@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: MIT
+#
+# Each part describes itself in a Build.mk, where it adds to TARGETS and LINT.
+# V=1 shows the commands.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+VERSION := 0.1.0
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+
+TG_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DTG_VERSION='"$(VERSION)"' \
+	-Iuserspace -Ikmod -I$(BUILD)/include
+TG_CFLAGS := -fPIC -fvisibility=hidden -pthread -Wall -Wextra -Werror \
+	-Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
+	-Wformat=2 -Wvla -Wundef -Wno-unused-parameter -Wno-format-truncation
+
+TARGETS :=
+LINT := lint-format lint-tidy lint-sparse lint-shell lint-docs
+# Headers that the build makes. They come before any object and any lint.
+GENERATED :=
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-7s %s\n' $(1) $(2))
+
+# The object of each C file in the given folders.
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+
+define compile
+$(call say,CC,$<)
+@mkdir -p $(@D)
+$(Q)$(CC) $(TG_CPPFLAGS) $(CPPFLAGS) $(TG_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+endef
+
+define archive
+$(call say,AR,$@)
+@mkdir -p $(@D)
+$(Q)$(RM) $@ && $(AR) rcs $@ $^
+endef
+
+# $(call link,LIBRARIES)
+define link
+$(call say,LD,$@)
+@mkdir -p $(@D)
+$(Q)$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1)
+endef
+
+.PHONY: all clean install lint
+.DELETE_ON_ERROR:
+all:
+
+# A part comes after those that it uses.
+include $(wildcard $(addsuffix /Build.mk,kmod bpf userspace/base \
+	userspace/libtidegate userspace/cli userspace/daemon selftests))
+
+all: $(TARGETS)
+
+$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
+	$(compile)
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(filter $(BUILD)/bin/%,$(TARGETS))
+
+clean:
+	$(RM) -r $(BUILD)
+
+include scripts/lint.mk
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
