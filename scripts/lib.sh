@@ -23,3 +23,11 @@ die()
 	say "$@"
 	exit 1
 }
+
+# Starts this script again as root, with the given arguments, unless it is root.
+become_root()
+{
+	((EUID)) || return 0
+	command -v sudo > /dev/null || die "this step needs root"
+	exec sudo env TIDEGATE_CACHE="$CACHE" "$0" "$@"
+}
