@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+#
+# Our programs link the archive, before LIBBASE. Others get the shared library,
+# which exports only what tidegate.h declares.
+LIBTIDEGATE := $(BUILD)/lib/libtidegate.a
+LIBTIDEGATE_LIBS := -lbpf -lmnl -lnl-route-3 -lnl-3
+LIBTIDEGATE_SO := $(BUILD)/lib/libtidegate.so.0
+
+TG_CPPFLAGS += -isystem /usr/include/libnl3
+TARGETS += $(LIBTIDEGATE_SO)
+
+$(LIBTIDEGATE): $(call objects,userspace/libtidegate)
+	$(archive)
+
+$(LIBTIDEGATE_SO): $(call objects,userspace/libtidegate) $(LIBBASE)
+	$(call link,-shared -z defs -Xlinker -soname=$(@F) $(LIBTIDEGATE_LIBS))
+	$(Q)ln -sf $(@F) $(basename $@)
+
+.PHONY: install-libtidegate
+install: install-libtidegate
+install-libtidegate: $(LIBTIDEGATE_SO)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $<
+	ln -sf $(<F) $(DESTDIR)$(PREFIX)/lib/libtidegate.so
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tidegate \
+		userspace/libtidegate/tidegate.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tidegate/uapi \
+		kmod/uapi/tidegate.h

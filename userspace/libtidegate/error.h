@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TG_LIB_ERROR_H
+#define TG_LIB_ERROR_H
+
+#include "base/error.h"
+
+/* Where this thread leaves the text that tidegate_error() returns. */
+struct tg_error *tg_last_error(void);
+
+#define tg_refuse(code, ...) tg_fail(tg_last_error(), code, __VA_ARGS__)
+
+#endif /* TG_LIB_ERROR_H */
