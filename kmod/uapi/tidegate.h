@@ -28,7 +28,8 @@
  *	Deletes CLASS, unless it is built in or a rule names it.
  *
  * TIDEGATE_CMD_RULE_GET (dump)
- *	A message for each rule, in order: ID, CLASS, MATCH and perhaps PATH.
+ *	A message for each rule, in order: ID, CLASS, CLASS_ID, MATCH and
+ *	perhaps PATH.
  *
  * TIDEGATE_CMD_RULE_ADD (admin)
  *	Appends the rule MATCH -> CLASS and replies with its ID. If a rule has
@@ -186,10 +187,13 @@ enum tidegate_conn_state {
 #define TIDEGATE_CONN_F_OVERFLOW 0x2 /* buffered is past max-buffer */
 #define TIDEGATE_CONN_F_ENROLLED 0x4 /* its class is not from a rule */
 
-/* IPv4 addresses are mapped into IPv6. This may grow at the end. */
+/*
+ * Addresses are in network byte order, with IPv4 mapped into IPv6, and ports in
+ * the host's. This may grow at the end.
+ */
 struct tidegate_conn_info {
-	__be32 local[4];
-	__be32 peer[4];
+	__u32 local[4];
+	__u32 peer[4];
 	__u16 local_port;
 	__u16 peer_port;
 	__u8 protocol; /* IPPROTO_TCP or IPPROTO_UDP */
@@ -216,7 +220,7 @@ enum tidegate_payload {
 /* All of it must hold. A member that is 0 matches anything. */
 struct tidegate_match {
 	__u64 cgroup;	/* id of the socket's cgroup or of an ancestor */
-	__be32 peer[4]; /* IPv4 is mapped into IPv6 */
+	__u32 peer[4];	/* as in struct tidegate_conn_info */
 	__u16 port_min; /* local */
 	__u16 port_max;
 	__u16 peer_port;

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What it takes to hold TCP segments without harming TCP.
+ *
+ * A segment larger than its tokens leaves in pieces. skb_gso_segment() would
+ * not do: it cannot go below the MSS, which is 64 KB on lo, and it ends the
+ * clone by which TCP knows that the data is still on this host and must not be
+ * sent again. So pieces are copies, and the original stays until the last.
+ *
+ * Pure ACKs pass held data, whose own ACK number then falls behind, and Linux
+ * discards a segment whose ACK lags by more than a window. So held data leaves
+ * with the newest.
+ */
+#include "segment.h"
+
+#include <net/ip.h>
+#include <net/tcp.h>
+
+#include "packet.h"
+
+#define TG_TCPOPT_AO 29
+
+/* Fits the length field of either IP header, whatever the options. */
+#define TG_MAX_PIECE 49152
+/* Keeps the atomic allocation of a copy small. */
+#define TG_MAX_COPY 7300
+
+/* The hop-by-hop header that BIG TCP adds for the length of a large packet */
+#define TG_JUMBO_LEN 8
+
+bool tg_segment_is_plain(const struct sk_buff *skb)
+{
+	const struct tg_cb *cb = tg_cb(skb);
+	const u8 *option, *end;
+
+	if (!cb->tcp || cb->headers > skb_headlen(skb))
+		return false;
+	option = skb->data + cb->transport + sizeof(struct tcphdr);
+	end = skb->data + cb->headers;
+	while (option < end && *option != TCPOPT_EOL) {
+		if (*option == TCPOPT_NOP) {
+			option++;
+			continue;
+		}
+		if (*option == TCPOPT_MD5SIG || *option == TG_TCPOPT_AO ||
+		    *option == TCPOPT_MPTCP || end - option < 2 ||
+		    option[1] < 2)
+			return false;
+		option += option[1];
+	}
+	return true;
+}
+
+static struct tcphdr *tg_tcp_header(const struct sk_buff *skb)
+{
+	return (struct tcphdr *)(skb->data + tg_cb(skb)->transport);
+}
+
+bool tg_segment_can_cut(const struct sk_buff *skb)
+{
+	if (!tg_segment_is_plain(skb) || skb->encapsulation)
+		return false;
+	if (tcp_flag_byte(tg_tcp_header(skb)) &
+	    (TCPHDR_SYN | TCPHDR_RST | TCPHDR_URG))
+		return false;
+#ifdef CONFIG_SOCK_VALIDATE_XMIT
+	/* A device that does TLS finds its keys through the socket. */
+	if (skb->sk && sk_fullsock(skb->sk) && skb->sk->sk_validate_xmit_skb)
+		return false;
+#endif
+	/* To compute a checksum that came from elsewhere could hide damage. */
+	return skb->ip_summed == CHECKSUM_PARTIAL &&
+	       skb_checksum_start_offset(skb) == tg_cb(skb)->transport;
+}
+
+/* Whether the payload is all in pages that need only a reference. */
+static bool tg_can_share(const struct sk_buff *skb)
+{
+	return skb_headlen(skb) == tg_cb(skb)->headers &&
+	       !skb_has_frag_list(skb) && !skb->pp_recycle &&
+	       !(skb_shinfo(skb)->flags & SKBFL_ZEROCOPY_ENABLE);
+}
+
+static void tg_share_pages(struct sk_buff *piece, const struct sk_buff *skb,
+			   u32 skip, u32 bytes)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+
+	skb_shinfo(piece)->flags |= skb_shinfo(skb)->flags & SKBFL_SHARED_FRAG;
+	for (; bytes; frag++) {
+		u32 size = skb_frag_size(frag);
+
+		if (skip >= size) {
+			skip -= size;
+			continue;
+		}
+		size = min(size - skip, bytes);
+		get_page(skb_frag_page(frag));
+		skb_add_rx_frag(piece, skb_shinfo(piece)->nr_frags,
+				skb_frag_page(frag), skb_frag_off(frag) + skip,
+				size, size);
+		bytes -= size;
+		skip = 0;
+	}
+}
+
+static void tg_remove_jumbo(struct sk_buff *piece)
+{
+	struct tg_cb *cb = tg_cb(piece);
+	struct ipv6hdr *ip = (struct ipv6hdr *)(piece->data + cb->network);
+
+	if (ip->payload_len || ip->nexthdr != NEXTHDR_HOP ||
+	    cb->transport != cb->network + sizeof(*ip) + TG_JUMBO_LEN)
+		return;
+	ip->nexthdr = NEXTHDR_TCP;
+	memmove(piece->data + TG_JUMBO_LEN, piece->data,
+		cb->network + sizeof(*ip));
+	__skb_pull(piece, TG_JUMBO_LEN);
+	skb_reset_mac_header(piece);
+	piece->network_header += TG_JUMBO_LEN;
+	cb->transport -= TG_JUMBO_LEN;
+	cb->headers -= TG_JUMBO_LEN;
+}
+
+static void tg_fix_ip(struct sk_buff *piece, u32 segments_before)
+{
+	const struct tg_cb *cb = tg_cb(piece);
+	struct ipv6hdr *ip6;
+	struct iphdr *ip;
+
+	if (cb->ipv6) {
+		tg_remove_jumbo(piece);
+		ip6 = (struct ipv6hdr *)(piece->data + cb->network);
+		ip6->payload_len =
+			htons(piece->len - cb->network - sizeof(*ip6));
+		return;
+	}
+	ip = (struct iphdr *)(piece->data + cb->network);
+	ip->tot_len = htons(piece->len - cb->network);
+	be16_add_cpu(&ip->id, segments_before);
+	ip_send_check(ip);
+}
+
+static void tg_fix_tcp(struct sk_buff *piece, const struct sk_buff *skb,
+		       u32 bytes)
+{
+	const struct tg_cb *cb = tg_cb(skb);
+	struct tcphdr *tcp = tg_tcp_header(piece);
+	u32 header = cb->headers - cb->transport;
+
+	be32_add_cpu(&tcp->seq, cb->sent);
+	if (cb->sent || !bytes)
+		tcp->cwr = 0;
+	if (cb->sent + bytes < cb->payload) {
+		tcp->fin = 0;
+		tcp->psh = 0;
+	}
+	/* The field holds the sum of the pseudo-header, which has the length. */
+	inet_proto_csum_replace4(&tcp->check, piece,
+				 htonl(header + cb->payload),
+				 htonl(header + bytes), true);
+}
+
+static void tg_fix_gso(struct sk_buff *piece, u32 bytes, u32 mss)
+{
+	struct skb_shared_info *info = skb_shinfo(piece);
+	u32 segments = bytes ? DIV_ROUND_UP(bytes, mss) : 1;
+
+	if (segments > 1)
+		info->gso_segs = segments;
+	else
+		skb_gso_reset(piece);
+	qdisc_skb_cb(piece)->pkt_len = segments * tg_cb(piece)->headers + bytes;
+}
+
+struct sk_buff *tg_segment_cut(const struct sk_buff *skb, u32 bytes)
+{
+	const struct tg_cb *cb = tg_cb(skb);
+	u32 mss = skb_shinfo(skb)->gso_size ?: cb->payload;
+	bool share = tg_can_share(skb);
+	struct sk_buff *piece;
+
+	bytes = min_t(u32, bytes, share ? TG_MAX_PIECE : TG_MAX_COPY);
+	if (bytes >= cb->payload - cb->sent)
+		bytes = cb->payload - cb->sent;
+	else if (bytes > mss)
+		bytes = rounddown(bytes, mss);
+
+	piece = alloc_skb(skb_headroom(skb) + cb->headers + (share ? 0 : bytes),
+			  GFP_ATOMIC | __GFP_NOWARN);
+	if (!piece)
+		return NULL;
+	skb_reserve(piece, skb_headroom(skb));
+	skb_put_data(piece, skb->data, cb->headers);
+	skb_copy_header(piece, skb);
+	piece->mac_len = skb->mac_len;
+
+	if (share) {
+		tg_share_pages(piece, skb, cb->sent, bytes);
+	} else if (skb_copy_bits(skb, cb->headers + cb->sent,
+				 skb_put(piece, bytes), bytes)) {
+		kfree_skb(piece);
+		return NULL;
+	}
+
+	tg_fix_tcp(piece, skb, bytes);
+	tg_fix_ip(piece, cb->sent / mss);
+	tg_fix_gso(piece, bytes, mss);
+	tg_cb(piece)->payload = bytes;
+	tg_cb(piece)->sent = 0;
+	tg_cb(piece)->memory = 0;
+	return piece;
+}
+
+void tg_segment_refresh(struct sk_buff *skb, __be32 ack, __be16 window)
+{
+	const struct tg_cb *cb = tg_cb(skb);
+	struct tcphdr *tcp;
+
+	if (!cb->tcp || cb->headers > skb_headlen(skb))
+		return;
+	tcp = tg_tcp_header(skb);
+	if (!tcp->ack || tcp->syn || !after(ntohl(ack), ntohl(tcp->ack_seq)))
+		return;
+	if (!tg_segment_is_plain(skb) || skb_shared(skb) ||
+	    skb_ensure_writable(skb, cb->headers))
+		return;
+
+	tcp = tg_tcp_header(skb);
+	inet_proto_csum_replace4(&tcp->check, skb, tcp->ack_seq, ack, false);
+	inet_proto_csum_replace2(&tcp->check, skb, tcp->window, window, false);
+	tcp->ack_seq = ack;
+	tcp->window = window;
+}
