@@ -199,7 +199,7 @@ struct tidegate_event {
 };
 
 /* A source of events, with sockets of its own and no subscription yet. */
-int tidegate_events_open(struct tidegate_events **events);
+int tidegate_events_open(struct tidegate_events **result);
 
 /* Ends its claims too, as the death of the process does. */
 void tidegate_events_close(struct tidegate_events *events);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TG_LIB_TAG_H
+#define TG_LIB_TAG_H
+
+#include "libtidegate/netlink.h"
+
+/*
+ * Builds a tagger from the module's rules, puts it on every queue of the
+ * namespace, and has the connections adopted and tagged again.
+ */
+tg_must_check int tg_tag_refresh(struct tidegate *tg);
+
+#endif /* TG_LIB_TAG_H */
