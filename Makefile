@@ -52,7 +52,8 @@ all:
 
 # A part comes after those that it uses.
 include $(wildcard $(addsuffix /Build.mk,kmod bpf userspace/base \
-	userspace/libtidegate userspace/cli userspace/daemon selftests))
+	userspace/libtidegate userspace/tc userspace/cli userspace/daemon \
+	selftests))
 
 all: $(TARGETS)
 

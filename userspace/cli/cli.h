@@ -50,6 +50,12 @@ struct tg_command {
 };
 
 /* Each group's file has a table, which ends with an entry that has no name. */
+extern const struct tg_command tg_device_commands[];
+extern const struct tg_command tg_class_commands[];
+extern const struct tg_command tg_tag_commands[];
+extern const struct tg_command tg_conn_commands[];
+extern const struct tg_command tg_watch_commands[];
+extern const struct tg_command tg_top_commands[];
 extern const struct tg_command tg_user_commands[];
 extern const struct tg_command tg_service_commands[];
 extern const struct tg_command tg_query_commands[];

@@ -7,6 +7,12 @@
 #include "cli/cli.h"
 
 static const struct tg_command *const tg_groups[] = {
+	tg_device_commands,
+	tg_class_commands,
+	tg_tag_commands,
+	tg_conn_commands,
+	tg_watch_commands,
+	tg_top_commands,
 	NULL,
 };
 

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* What the commands of the kernel data path share. */
+#ifndef TG_CLI_DATAPATH_H
+#define TG_CLI_DATAPATH_H
+
+#include "cli/print.h"
+#include "libtidegate/tidegate.h"
+
+/* A listing: JSON with --json, and otherwise a table for people. */
+struct tg_listing {
+	bool as_json;
+	struct tg_buf json;
+	struct tg_table table;
+};
+
+/* heading has the names of the columns, with a space between them. */
+struct tg_listing tg_listing_start(const struct tg_cli *cli,
+				   const char *heading);
+
+/* Prints the listing, unless err is a failure of the library, and frees it. */
+enum tg_exit tg_listing_end(struct tg_cli *cli, struct tg_listing *listing,
+			    int err);
+
+void tg_table_printf(struct tg_table *table, const char *format, ...)
+	tg_printf(2, 3);
+
+/* The exit status for what a call of the library returned. */
+enum tg_exit tg_cli_result(struct tg_cli *cli, int err);
+
+/* The same for a call that parsed an argument. */
+enum tg_exit tg_cli_parsed(struct tg_cli *cli, int err);
+
+/* Reads the pairs SETTING VALUE that follow the first argument. */
+enum tg_exit tg_cli_settings(struct tg_cli *cli,
+			     struct tidegate_settings *settings);
+
+/* Reads the first argument as the id of a rule or a connection. */
+enum tg_exit tg_cli_id(struct tg_cli *cli, uint32_t *id);
+
+/* Adds the settings that are given, with times in seconds, to an object. */
+void tg_json_settings(struct tg_buf *out,
+		      const struct tidegate_settings *settings);
+
+struct tg_endpoint {
+	char text[64];
+};
+
+/* As ADDRESS:PORT, with an IPv6 address in brackets. */
+struct tg_endpoint tg_conn_local(const struct tidegate_conn *conn);
+struct tg_endpoint tg_conn_peer(const struct tidegate_conn *conn);
+
+const char *tg_conn_state(const struct tidegate_conn *conn);
+const char *tg_conn_protocol(const struct tidegate_conn *conn);
+
+/* Adds the members of a connection to an object. */
+void tg_json_conn(struct tg_buf *out, const struct tidegate_conn *conn);
+
+#endif /* TG_CLI_DATAPATH_H */
