@@ -10,7 +10,7 @@ SHELL_FILES := $(shell grep -rlE '^\#!.*\b(ba)?sh\b|^\# shellcheck shell=' \
 	.ci scripts selftests 2>/dev/null)
 
 TIDY := $(addprefix tidy/,$(USER_SOURCES) $(TEST_SOURCES))
-SPARSE := $(addprefix sparse/,$(USER_SOURCES))
+SPARSE := $(addprefix sparse/,$(filter-out $(NO_SPARSE),$(USER_SOURCES)))
 
 .PHONY: $(LINT) $(TIDY) $(SPARSE) format
 lint: $(LINT)

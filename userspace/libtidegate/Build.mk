@@ -9,6 +9,9 @@ LIBTIDEGATE_SO := $(BUILD)/lib/libtidegate.so.0
 TG_CPPFLAGS += -isystem /usr/include/libnl3
 TARGETS += $(LIBTIDEGATE_SO)
 
+# The skeleton has a longer string than sparse can read.
+NO_SPARSE += userspace/libtidegate/tag.c
+
 $(LIBTIDEGATE): $(call objects,userspace/libtidegate)
 	$(archive)
 
