@@ -14,7 +14,8 @@ TG_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DTG_VERSION='"$(VERSION)"' \
 	-Iuserspace -Ikmod -I$(BUILD)/include
 TG_CFLAGS := -fPIC -fvisibility=hidden -pthread -Wall -Wextra -Werror \
 	-Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
-	-Wformat=2 -Wvla -Wundef -Wno-unused-parameter -Wno-format-truncation
+	-Wformat=2 -Wvla -Wundef -Wno-unused-parameter -Wno-format-truncation \
+	-Wno-missing-field-initializers
 
 TARGETS :=
 LINT := lint-format lint-tidy lint-sparse lint-shell lint-docs

@@ -20,7 +20,7 @@ fail()
 }
 
 # Runs a command when the case ends, or the test if it is outside any case.
-# The last one deferred runs first.
+# The last one deferred runs first. It fails the case by setting FAILED_LATE.
 defer()
 {
 	DEFERRED=("$(printf '%q ' "$@")" "${DEFERRED[@]}")
@@ -35,6 +35,7 @@ run_deferred()
 	for command in "${DEFERRED[@]}"; do
 		eval "$command"
 	done
+	[[ -z ${FAILED_LATE-} ]] || exit 1
 }
 
 # Gives this shell its own deferred commands and its own $WORK.

@@ -29,6 +29,21 @@ struct tg_str tg_str_cut(struct tg_str *str, char separator)
 	return head;
 }
 
+struct tg_str tg_str_word(struct tg_str *str)
+{
+	const char *end = str->data + str->len;
+	struct tg_str word = { str->data, 0 };
+
+	while (word.data < end && strchr(" \t,", word.data[0]))
+		word.data++;
+	while (word.data + word.len < end &&
+	       !strchr(" \t,", word.data[word.len]))
+		word.len++;
+	str->data = word.data + word.len;
+	str->len = end - str->data;
+	return word;
+}
+
 struct tg_str tg_str_trim(struct tg_str str)
 {
 	while (str.len && isspace((unsigned char)str.data[0])) {

@@ -40,6 +40,9 @@ bool tg_str_skip(struct tg_str *str, struct tg_str prefix);
 /* Removes and returns what precedes the first separator, or all of *str. */
 struct tg_str tg_str_cut(struct tg_str *str, char separator);
 
+/* The same for a list that spaces or commas separate; empty after the last. */
+struct tg_str tg_str_word(struct tg_str *str);
+
 /* Without the white space at either end. */
 struct tg_str tg_str_trim(struct tg_str str);
 

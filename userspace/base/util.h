@@ -17,6 +17,18 @@
 #define tg_printf(string, first) __attribute__((format(printf, string, first)))
 #define tg_unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* For a word that threads share without a lock. */
+#define TG_READ_ONCE(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define TG_WRITE_ONCE(word, value) \
+	__atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+#define TG_ATOMIC_ADD(word, amount) \
+	__atomic_add_fetch(&(word), amount, __ATOMIC_ACQ_REL)
+#define TG_ATOMIC_SUB(word, amount) \
+	__atomic_sub_fetch(&(word), amount, __ATOMIC_ACQ_REL)
+
+/* Adds to a counter that one thread writes and others read. */
+#define TG_COUNT(counter, amount) TG_WRITE_ONCE(counter, (counter) + (amount))
+
 #define TG_NS_PER_US UINT64_C(1000)
 #define TG_NS_PER_MS UINT64_C(1000000)
 #define TG_NS_PER_S UINT64_C(1000000000)

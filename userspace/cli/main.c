@@ -13,6 +13,10 @@ static const struct tg_command *const tg_groups[] = {
 	tg_conn_commands,
 	tg_watch_commands,
 	tg_top_commands,
+	tg_user_commands,
+	tg_service_commands,
+	tg_query_commands,
+	tg_stats_commands,
 	NULL,
 };
 
@@ -27,6 +31,14 @@ static const struct option tg_options[TG_OPT_COUNT + 1] = {
 	[TG_OPT_DESCRIPTION] = { "description", required_argument, NULL, 0 },
 	[TG_OPT_SQL] = { "sql", required_argument, NULL, 0 },
 	[TG_OPT_VERSION] = { "version", required_argument, NULL, 0 },
+	[TG_OPT_ALL] = { "all", no_argument, NULL, 0 },
+	[TG_OPT_EXTERNAL] = { "external", no_argument, NULL, 0 },
+	[TG_OPT_IDENTITY] = { "identity", no_argument, NULL, 0 },
+	[TG_OPT_LONG] = { "long", no_argument, NULL, 0 },
+	[TG_OPT_MAX_REPLY] = { "max-reply", required_argument, NULL, 0 },
+	[TG_OPT_PRUNE] = { "prune", no_argument, NULL, 0 },
+	[TG_OPT_QUALIFIER] = { "qualifier", required_argument, NULL, 0 },
+	[TG_OPT_TIME_LIMIT] = { "time-limit", required_argument, NULL, 0 },
 };
 
 /* Steps through every command; start with *group at 0 and command NULL. */

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034
+#
+# For tests that drive a daemon. Source it instead of lib.sh.
+
+# shellcheck source=selftests/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+# Who call() is: "app" has grants, and "admin" needs none.
+LOGIN=app:secret
+# More arguments for each curl.
+CURL=()
+
+# write_config [LINE]...: LINEs go on in [rest], until they open a section.
+write_config()
+{
+	printf '%s\n' '[rest]' "listen = ${LISTEN-127.0.0.1:0}" "$@" \
+		> "$TIDEGATE_STATE.conf"
+}
+
+gateway_answers()
+{
+	kill -0 "$GATEWAY" 2> /dev/null ||
+		fail "tidegated ended: $(< "$TIDEGATE_STATE.log")"
+	[[ -S $TIDEGATE_STATE/control ]] && tidegate stats > /dev/null 2>&1
+}
+
+# Starts the daemon of $TIDEGATE_STATE, and sets GATEWAY (its pid), URL and PORT.
+run_gateway()
+{
+	tidegated -c "$TIDEGATE_STATE.conf" 2> "$TIDEGATE_STATE.log" &
+	GATEWAY=$!
+	defer stop_gateway "$GATEWAY" "$TIDEGATE_STATE.log"
+	wait_for 30 gateway_answers
+	URL=$(sed -n '/serving REST on /{s/.* //p;q}' "$TIDEGATE_STATE.log")
+	PORT=${URL##*:}
+}
+
+# start_gateway [LINE]...: a new daemon, with write_config's LINEs and both users.
+start_gateway()
+{
+	export TIDEGATE_STATE=$WORK/state
+	write_config "$@"
+	run_gateway
+	tidegate user add admin --admin <<< secret
+	tidegate user add app <<< secret
+}
+
+# A daemon that crashed, or that a sanitizer faulted, fails the case.
+stop_gateway()
+{
+	local pid=${1-$GATEWAY} log=${2-$TIDEGATE_STATE.log} status=0
+
+	[[ ${STOPPED-} != *" $pid "* ]] || return 0
+	STOPPED+=" $pid "
+	kill "$pid" 2> /dev/null || true
+	wait "$pid" || status=$?
+	((status)) || return 0
+	echo "tidegated ended with status $status: $(< "$log")" >&2
+	FAILED_LATE=yes
+}
+
+kill_gateway()
+{
+	STOPPED+=" $GATEWAY "
+	kill -9 "$GATEWAY"
+	wait "$GATEWAY" 2> /dev/null || true
+}
+
+# publish NAME SQL [OPTION]...: creates the service t.NAME, and grants it to app.
+publish()
+{
+	tidegate service create "t.$1" --sql "$2" "${@:3}"
+	tidegate grant "t.$1" app
+}
+
+# request PATH [CURL_ARGUMENT]...: sets STATUS, HEADERS and BODY.
+request()
+{
+	local reply
+
+	reply=$(curl -sSi --max-time 100 --noproxy '*' ${LOGIN:+-u "$LOGIN"} \
+		"${CURL[@]}" "${@:2}" "$URL$1")
+	reply=${reply#HTTP/1.1 100 Continue$'\r\n\r\n'}
+	HEADERS=${reply%%$'\r\n\r'*}
+	HEADERS=${HEADERS//$'\r'/}
+	BODY=${reply#*$'\r\n\r\n'}
+	STATUS=${HEADERS:9:3}
+}
+
+# call NAME [JSON [CURL_ARGUMENT]...]: runs t.NAME.
+call()
+{
+	request "/services/t/$1" --json "${2-}" "${@:3}"
+}
+
+# expect_reply STATUS [REGEX]: of the latest request.
+expect_reply()
+{
+	expect_eq "status (of $BODY)" "$STATUS" "$1"
+	expect_match body "$BODY" "${2-}"
+}
+
+# expect_rows JSON: compared as text, since jq would round numbers.
+expect_rows()
+{
+	expect_eq reply "$BODY" \
+		"{\"ResultSet Output\":$1,\"StatusCode\":200,\"StatusDescription\":\"Execution Successful\"}"
+}
+
+# counter FILTER: one figure of the daemon's, such as .workers.created
+counter()
+{
+	tidegate stats --json | jq -r "$1"
+}
+
+counter_is()
+{
+	[[ $(counter "$1") == "$2" ]]
+}
+
+# True if this many requests run on a worker or wait for one.
+requests_are()
+{
+	[[ $(tidegate request list --json | jq length) == "$1" ]]
+}
+
+# value SQL [OPTION]...: the one value that a query gives.
+value()
+{
+	tidegate query --csv "$@" | tail -n 1
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TG_OPTION_H
+#define TG_OPTION_H
+
+#include "base/error.h"
+
+enum tg_option_type {
+	TG_OPTION_COUNT, /* uint64_t; "off" is 0 */
+	TG_OPTION_SIZE,	 /* uint64_t, in bytes */
+	TG_OPTION_TIME,	 /* uint64_t, in nanoseconds */
+	TG_OPTION_FLAG,	 /* bool */
+	TG_OPTION_TEXT,	 /* char *, never NULL */
+};
+
+/* One member of a struct of settings. A table ends with a nameless entry. */
+struct tg_option {
+	const char *name;
+	enum tg_option_type type;
+	size_t offset;
+	const char *fallback; /* the default, as a user would write it */
+	uint64_t min;
+	uint64_t max; /* 0: none */
+	/* For text; may be NULL. */
+	int (*check)(const char *text, struct tg_error *error);
+};
+
+/* Ignores case, and takes - for _. A failure names the nearest option. */
+const struct tg_option *tg_option_find(const struct tg_option *table,
+				       const char *name,
+				       struct tg_error *error);
+
+tg_must_check int tg_option_set(const struct tg_option *option, void *settings,
+				const char *text, struct tg_error *error);
+
+/* Compares one member of two structs of settings. */
+bool tg_option_equal(const struct tg_option *option, const void *a,
+		     const void *b);
+
+/* settings must be all zeroes. */
+void tg_options_init(const struct tg_option *table, void *settings);
+void tg_options_free(const struct tg_option *table, void *settings);
+
+#endif /* TG_OPTION_H */

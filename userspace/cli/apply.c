@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/* tidegate service apply: turns a folder of .sql files into definitions. */
+#include <fts.h>
+#include <stdlib.h>
+
+#include "base/json_writer.h"
+#include "cli/daemon.h"
+
+#define TG_SUFFIX_LEN (sizeof(".sql") - 1)
+
+/* Adds what the lines "-- @KEY VALUE" above the statement say. */
+static void tg_apply_directives(struct tg_str text, struct tg_buf *definition,
+				struct tg_buf *grants)
+{
+	while (text.len) {
+		struct tg_str line = tg_str_trim(tg_str_cut(&text, '\n'));
+		struct tg_str key, user;
+		char *name;
+
+		if (line.len && !tg_str_skip(&line, TG_STR("--")))
+			return;
+		line = tg_str_trim(line);
+		if (!tg_str_skip(&line, TG_STR("@")))
+			continue;
+
+		key = tg_str_word(&line);
+		if (tg_str_equal_nocase(key, TG_STR("grant"))) {
+			while ((user = tg_str_word(&line)).len)
+				tg_json_str(grants, NULL, user);
+			continue;
+		}
+		name = tg_str_dup(key);
+		tg_json_str(definition,
+			    strcasecmp(name, "description") == 0 ?
+				    "description" :
+				    name,
+			    tg_str_trim(line));
+		free(name);
+	}
+}
+
+static int tg_apply_file(const FTSENT *file, struct tg_buf *out,
+			 struct tg_error *error)
+{
+	struct tg_buf text = { 0 }, name = { 0 }, grants = { 0 };
+	int err;
+
+	if (file->fts_level > 2)
+		return tg_fail(
+			error, -EINVAL,
+			"%s lies too deep; a folder is a collection, and has only files",
+			file->fts_path);
+	err = tg_read_text(file->fts_path, &text, error);
+	if (file->fts_level == 2)
+		tg_buf_printf(&name, "%s.", file->fts_parent->fts_name);
+	tg_buf_add(&name, (struct tg_str){ file->fts_name,
+					   file->fts_namelen - TG_SUFFIX_LEN });
+
+	tg_json_open_object(out, NULL);
+	tg_json_string(out, "file", file->fts_path);
+	tg_json_open_object(out, "definition");
+	tg_definition_name(out, tg_buf_str(&name));
+	tg_json_str(out, "sqlStmt", tg_str_trim(tg_buf_str(&text)));
+	tg_apply_directives(tg_buf_str(&text), out, &grants);
+	tg_json_close_object(out);
+	tg_json_open_array(out, "grants");
+	tg_buf_add(out, tg_buf_str(&grants));
+	tg_json_close_array(out);
+	tg_json_close_object(out);
+
+	tg_buf_free(&text);
+	tg_buf_free(&name);
+	tg_buf_free(&grants);
+	return err;
+}
+
+static bool tg_is_sql_file(const FTSENT *file)
+{
+	return file->fts_info != FTS_D && file->fts_info != FTS_DP &&
+	       file->fts_namelen > TG_SUFFIX_LEN &&
+	       strcasecmp(file->fts_name + file->fts_namelen - TG_SUFFIX_LEN,
+			  ".sql") == 0;
+}
+
+static int tg_apply_walk(char *folder, struct tg_buf *out,
+			 struct tg_error *error)
+{
+	char *roots[] = { folder, NULL };
+	FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+	FTSENT *entry;
+	int err = 0;
+
+	if (!walk)
+		return tg_error_set_errno(error, "cannot read '%s'", folder);
+	while (!err && (entry = fts_read(walk))) {
+		if (entry->fts_level && entry->fts_name[0] == '.')
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_errno)
+			err = tg_fail(error, -EIO, "cannot read %s: %s",
+				      entry->fts_path,
+				      strerror(entry->fts_errno));
+		else if (entry->fts_level && tg_is_sql_file(entry))
+			err = tg_apply_file(entry, out, error);
+	}
+	fts_close(walk);
+	return err;
+}
+
+enum tg_exit tg_service_apply(struct tg_cli *cli)
+{
+	struct tg_control_request request = {
+		TG_CONTROL_SERVICE_APPLY,
+		{ [TG_ATTR_PRUNE] = tg_cli_value(cli, TG_OPT_PRUNE) },
+	};
+	enum tg_exit status = TG_EXIT_FAILED;
+	struct tg_buf items = { 0 };
+	int err;
+
+	tg_json_open_array(&items, NULL);
+	err = tg_apply_walk(cli->args[0], &items, &cli->error);
+	if (!err && items.len == 1)
+		err = tg_fail(&cli->error, -ENOENT,
+			      "%s is not a folder with .sql files in it",
+			      cli->args[0]);
+	tg_json_close_array(&items);
+	request.values[TG_ATTR_DATA] = tg_buf_str(&items);
+	if (!err)
+		status = tg_cli_order(cli, &request);
+	tg_buf_free(&items);
+	return status;
+}

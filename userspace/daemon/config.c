@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <ini.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/json_writer.h"
+#include "daemon/config.h"
+
+#define TG_MAX_LINE 8192
+#define TG_MAX_SECTION_NAME 31
+
+#define TG_AT(member) offsetof(struct tg_daemon_config, member)
+
+static const struct tg_option tg_daemon_options[] = {
+	{ "threads", TG_OPTION_COUNT, TG_AT(threads), "0",
+	  .max = TG_MAX_THREADS },
+	{ "user", TG_OPTION_TEXT, TG_AT(user), "" },
+	{ "stop_timeout", TG_OPTION_TIME, TG_AT(stop_timeout_ns), "10s" },
+	{ 0 },
+};
+
+static const struct tg_option tg_catalog_options[] = {
+	{ "url", TG_OPTION_TEXT, offsetof(struct tg_database_config, url), "" },
+	{ 0 },
+};
+
+/* The sections that take no name. */
+static const struct tg_section {
+	const char *name;
+	const struct tg_option *options;
+	size_t offset;
+} tg_sections[] = {
+	{ "daemon", tg_daemon_options, offsetof(struct tg_config, daemon) },
+	{ "datapath", tg_datapath_options,
+	  offsetof(struct tg_config, datapath) },
+	{ "rest", tg_rest_options, offsetof(struct tg_config, rest) },
+	{ "tls", tg_tls_options, offsetof(struct tg_config, tls) },
+	{ "auth", tg_auth_options, offsetof(struct tg_config, auth) },
+	{ "catalog", tg_catalog_options, offsetof(struct tg_config, catalog) },
+};
+
+struct tg_config_reader {
+	struct tg_config *config;
+	struct tg_error *error;
+	FILE *file;
+	int line;
+	int err;
+	struct tg_buf seen; /* "\nSECTION NAME KEY\n" for each key so far */
+};
+
+static void *tg_section_settings(const struct tg_config *config,
+				 const struct tg_section *section)
+{
+	return (char *)config + section->offset;
+}
+
+static struct tg_database_config *tg_config_database(struct tg_config *config,
+						     const char *name)
+{
+	struct tg_database_config *database = config->databases;
+
+	for (unsigned int i = 0; i < config->database_count; i++, database++)
+		if (strcmp(database->name, name) == 0)
+			return database;
+	if (config->database_count == TG_MAX_DATABASES)
+		return NULL;
+	config->database_count++;
+	database->name = tg_str_dup(tg_str(name));
+	tg_options_init(tg_database_options, database);
+	return database;
+}
+
+static int tg_config_set_option(const struct tg_option *options, void *settings,
+				const char *key, const char *value,
+				struct tg_error *error)
+{
+	const struct tg_option *option = tg_option_find(options, key, error);
+	int err;
+
+	if (!option)
+		return -EINVAL;
+	err = tg_option_set(option, settings, value, error);
+	if (err)
+		tg_error_prefix(error, "%s", option->name);
+	return err;
+}
+
+static int tg_config_set_named(struct tg_config *config, const char *kind,
+			       const char *name, const char *key,
+			       const char *value, struct tg_error *error)
+{
+	struct tg_database_config *database;
+
+	if (!name[0] || strlen(name) > TG_MAX_SECTION_NAME ||
+	    name[strspn(name, "abcdefghijklmnopqrstuvwxyz"
+			      "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")])
+		return tg_fail(
+			error, -EINVAL,
+			"write [%s NAME], with a name of 1 to %d letters, digits, _ or -",
+			kind, TG_MAX_SECTION_NAME);
+	if (strcmp(kind, "class") == 0)
+		return tg_datapath_config_set(&config->datapath, name, key,
+					      value, error);
+
+	database = tg_config_database(config, name);
+	if (!database)
+		return tg_fail(error, -E2BIG, "more than %d databases",
+			       TG_MAX_DATABASES);
+	return tg_config_set_option(tg_database_options, database, key, value,
+				    error);
+}
+
+static int tg_config_set(struct tg_config *config, const char *kind,
+			 const char *name, const char *key, const char *value,
+			 struct tg_error *error)
+{
+	const char *nearest = tg_edit_distance(kind, "class") <
+					      tg_edit_distance(kind,
+							       "database") ?
+				      "class" :
+				      "database";
+
+	if (!kind[0])
+		return tg_fail(error, -EINVAL,
+			       "'%s' stands before any [section]", key);
+	if (strcmp(kind, nearest) == 0)
+		return tg_config_set_named(config, kind, name, key, value,
+					   error);
+
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++) {
+		const struct tg_section *section = &tg_sections[i];
+
+		if (tg_edit_distance(kind, section->name) <
+		    tg_edit_distance(kind, nearest))
+			nearest = section->name;
+		if (strcmp(kind, section->name) != 0)
+			continue;
+		if (name[0])
+			return tg_fail(error, -EINVAL, "[%s] takes no name",
+				       kind);
+		return tg_config_set_option(
+			section->options, tg_section_settings(config, section),
+			key, value, error);
+	}
+	return tg_fail(error, -EINVAL,
+		       "unknown section [%s]; the nearest is [%s]", kind,
+		       nearest);
+}
+
+static char *tg_config_fold(struct tg_str word)
+{
+	char *copy = tg_str_dup(word);
+
+	for (char *at = copy; *at; at++)
+		*at = (char)(*at == '-' ? '_' : tolower((unsigned char)*at));
+	return copy;
+}
+
+static bool tg_config_is_repeat(struct tg_buf *seen, const char *kind,
+				const char *name, const char *key)
+{
+	char *folded = tg_config_fold(tg_str(key));
+	const size_t start = seen->len;
+
+	tg_buf_printf(seen, "\n%s %s %s\n", kind, name, folded);
+	free(folded);
+	return !seen->failed &&
+	       memmem(seen->data, start, seen->data + start, seen->len - start);
+}
+
+static char *tg_config_unquote(struct tg_str text)
+{
+	if (text.len >= 2 && text.data[0] == text.data[text.len - 1] &&
+	    strchr("\"'", text.data[0]))
+		text = (struct tg_str){ text.data + 1, text.len - 2 };
+	return tg_str_dup(text);
+}
+
+static int tg_config_on_key(void *context, const char *section, const char *key,
+			    const char *quoted)
+{
+	struct tg_config_reader *reader = context;
+	struct tg_str rest = tg_str(section);
+	char *kind = tg_config_fold(tg_str_word(&rest));
+	char *name = tg_config_unquote(tg_str_trim(rest));
+	char *value = tg_config_unquote(tg_str(quoted));
+
+	if (tg_config_is_repeat(&reader->seen, kind, name, key))
+		reader->err = tg_fail(reader->error, -EINVAL,
+				      "'%s' is set twice in [%s]", key,
+				      section);
+	else
+		reader->err = tg_config_set(reader->config, kind, name, key,
+					    value, reader->error);
+	free(kind);
+	free(name);
+	free(value);
+	return !reader->err;
+}
+
+/* inih would take the rest of a long line for a line of its own. */
+static char *tg_config_read_line(char *line, int size, void *context)
+{
+	struct tg_config_reader *reader = context;
+	char *whole = NULL;
+	size_t room = 0;
+	const ssize_t len = getline(&whole, &room, reader->file);
+
+	reader->line++;
+	if (len >= size)
+		reader->err = tg_fail(reader->error, -E2BIG,
+				      "the line is longer than %d bytes",
+				      size - 1);
+	else if (len > 0 && memchr(whole, '\0', len))
+		reader->err =
+			tg_fail(reader->error, -EILSEQ,
+				"the file is not text in UTF-8; is it UTF-16?");
+	else if (len > 1 && memchr(whole, '\r', len - 2))
+		reader->err = tg_fail(
+			reader->error, -EILSEQ,
+			"lines must end in LF or CRLF, not in CR alone");
+	else if (len < 0 && ferror(reader->file))
+		reader->err = tg_error_set_errno(reader->error,
+						 "cannot read it");
+	else if (len > 0)
+		memcpy(line, whole, len + 1);
+	free(whole);
+	return len > 0 && !reader->err ? line : NULL;
+}
+
+static int tg_config_read(struct tg_config *config, const char *path,
+			  struct tg_error *error)
+{
+	struct tg_config_reader reader = { config, error, fopen(path, "re") };
+
+	if (!reader.file)
+		return tg_error_set_errno(error, "cannot open %s", path);
+	ini_max_line = TG_MAX_LINE;
+	ini_allow_multiline = false;
+	ini_stop_on_first_error = true;
+	if (ini_parse_stream(tg_config_read_line, &reader, tg_config_on_key,
+			     &reader) &&
+	    !reader.err)
+		reader.err =
+			tg_fail(error, -EINVAL,
+				"this is neither [section] nor key = value");
+	if (reader.err)
+		tg_error_prefix(error, "%s:%d", path, reader.line);
+	tg_buf_free(&reader.seen);
+	fclose(reader.file);
+	return reader.err;
+}
+
+static void tg_config_complete_database(struct tg_database_config *database)
+{
+	for (char *at = database->engine; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	if (!database->path[0] &&
+	    strcmp(database->engine, tg_sqlite_engine.name) == 0) {
+		free(database->path);
+		database->path =
+			tg_zalloc(strlen(database->name) + sizeof(".db"));
+		stpcpy(stpcpy(database->path, database->name), ".db");
+	}
+}
+
+static int tg_config_complete(struct tg_config *config, struct tg_error *error)
+{
+	struct tg_database_config *catalog = &config->catalog;
+
+	catalog->name = tg_str_dup(TG_STR("catalog"));
+	catalog->engine =
+		tg_str_dup(tg_str(catalog->url[0] ? "postgres" : "sqlite"));
+	catalog->path = tg_str_dup(TG_STR(""));
+	tg_config_complete_database(catalog);
+
+	for (unsigned int i = 0; i < config->database_count; i++) {
+		struct tg_database_config *database = &config->databases[i];
+
+		tg_config_complete_database(database);
+		if (catalog->path[0] &&
+		    strcmp(database->path, catalog->path) == 0)
+			return tg_fail(
+				error, -EINVAL,
+				"[database %s] cannot use %s, which holds the catalog",
+				database->name, catalog->path);
+	}
+	return tg_datapath_config_check(&config->datapath, error);
+}
+
+struct tg_config *tg_config_load(const char *path, struct tg_error *error)
+{
+	struct tg_config *config = tg_zalloc(sizeof(*config));
+	int err;
+
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++)
+		tg_options_init(tg_sections[i].options,
+				tg_section_settings(config, &tg_sections[i]));
+	tg_config_database(config, TG_DEFAULT_DATABASE);
+
+	err = path ? tg_config_read(config, path, error) : 0;
+	if (!err) {
+		err = tg_config_complete(config, error);
+		if (err && path)
+			tg_error_prefix(error, "%s", path);
+	}
+	if (!err)
+		return config;
+	tg_config_free(config);
+	return NULL;
+}
+
+void tg_config_free(struct tg_config *config)
+{
+	if (!config)
+		return;
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++)
+		tg_options_free(tg_sections[i].options,
+				tg_section_settings(config, &tg_sections[i]));
+	for (unsigned int i = 0; i < config->database_count; i++) {
+		tg_options_free(tg_database_options, &config->databases[i]);
+		free(config->databases[i].name);
+	}
+	free(config->catalog.name);
+	free(config->catalog.engine);
+	free(config->catalog.path);
+	free(config);
+}
+
+static bool tg_option_reloads(const struct tg_section *section,
+			      const struct tg_option *option)
+{
+	return section->options == tg_tls_options ||
+	       strncmp(option->name, "jwt_", 4) == 0;
+}
+
+static bool tg_databases_differ(const struct tg_config *a,
+				const struct tg_config *b)
+{
+	bool differ = a->database_count != b->database_count;
+
+	for (unsigned int i = 0; !differ && i < a->database_count; i++) {
+		differ = strcmp(a->databases[i].name, b->databases[i].name) !=
+			 0;
+		for (const struct tg_option *option = tg_database_options;
+		     option->name; option++)
+			differ |= !tg_option_equal(option, &a->databases[i],
+						   &b->databases[i]);
+	}
+	return differ;
+}
+
+void tg_config_compare(const struct tg_config *running,
+		       const struct tg_config *wanted, struct tg_buf *out)
+{
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++) {
+		const struct tg_section *section = &tg_sections[i];
+
+		for (const struct tg_option *option = section->options;
+		     option->name; option++) {
+			char text[64];
+
+			if (tg_option_reloads(section, option) ||
+			    tg_option_equal(
+				    option,
+				    tg_section_settings(running, section),
+				    tg_section_settings(wanted, section)))
+				continue;
+			snprintf(text, sizeof(text), "[%s] %s", section->name,
+				 option->name);
+			tg_json_string(out, NULL, text);
+		}
+	}
+	if (tg_databases_differ(running, wanted))
+		tg_json_string(out, NULL, "[database]");
+}

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: MIT
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "daemon/datapath/datapath.h"
+
+#define TG_REST_RETENTION_NS (15 * TG_NS_PER_S)
+#define TG_EXPIRIES_AT_ONCE 512
+
+#define TG_AT(member) offsetof(struct tg_datapath_config, member)
+
+const struct tg_option tg_datapath_options[] = {
+	{ "devices", TG_OPTION_TEXT, TG_AT(devices), "" },
+	{ "prefix", TG_OPTION_TEXT, TG_AT(prefix), "" },
+	{ 0 },
+};
+
+struct tg_class_name {
+	char text[2 * TIDEGATE_NAME_SIZE];
+};
+
+/* Untagged traffic is everyone's, so its class takes no prefix. */
+static struct tg_class_name tg_class_name(const struct tg_datapath *datapath,
+					  const char *name)
+{
+	struct tg_class_name full;
+
+	snprintf(full.text, sizeof(full.text), "%s%s",
+		 strcmp(name, "default") != 0 ? datapath->config->prefix : "",
+		 name);
+	return full;
+}
+
+static int tg_kernel_failed(int err, struct tg_error *error)
+{
+	return err < 0 ? tg_fail(error, err, "%s", tidegate_error()) : 0;
+}
+
+static bool tg_class_sets(const struct tg_class_config *class,
+			  enum tidegate_setting setting)
+{
+	return class->settings.given & 1U << setting;
+}
+
+static bool tg_class_is_rest(const struct tg_class_config *class)
+{
+	return strcmp(class->name, TG_REST_CLASS) == 0;
+}
+
+int tg_datapath_config_set(struct tg_datapath_config *config,
+			   const char *class_name, const char *key,
+			   const char *value, struct tg_error *error)
+{
+	struct tg_class_config *class = config->classes;
+
+	while (class < config->classes + config->class_count &&
+	       strcmp(class->name, class_name) != 0)
+		class ++;
+	if (class == config->classes + TG_MAX_CLASSES)
+		return tg_fail(error, -E2BIG, "more than %d classes",
+			       TG_MAX_CLASSES);
+	if (class == config->classes + config->class_count) {
+		config->class_count++;
+		snprintf(class->name, sizeof(class->name), "%s", class_name);
+		if (tg_class_is_rest(class))
+			tidegate_settings_put(&class->settings,
+					      TIDEGATE_SET_RETENTION,
+					      TG_REST_RETENTION_NS);
+	}
+	return tg_kernel_failed(
+		tidegate_settings_parse(&class->settings, key, value), error);
+}
+
+int tg_datapath_config_check(const struct tg_datapath_config *config,
+			     struct tg_error *error)
+{
+	static const enum tidegate_setting enforced[] = {
+		TIDEGATE_SET_RATE, TIDEGATE_SET_MAX_BUFFER
+	};
+
+	for (unsigned int i = 0; i < config->class_count; i++) {
+		const struct tg_class_config *class = &config->classes[i];
+
+		if (tg_class_is_rest(class) &&
+		    tg_class_sets(class, TIDEGATE_SET_OWNER))
+			return tg_fail(
+				error, -EINVAL,
+				"[class %s] takes no owner, since the daemon owns it",
+				class->name);
+		for (size_t j = 0; j < TG_ARRAY_SIZE(enforced); j++)
+			if (!config->devices[0] &&
+			    class->settings.value[enforced[j]])
+				return tg_fail(
+					error, -EINVAL,
+					"[class %s] has a %s, which only the kernel can enforce; set devices in [datapath]",
+					class->name,
+					tidegate_setting_name(enforced[j]));
+	}
+	return 0;
+}
+
+static int tg_datapath_attach(struct tg_datapath *datapath,
+			      struct tg_error *error)
+{
+	struct tg_str rest = tg_str(datapath->config->devices), word;
+	int err = 0;
+
+	while (!err && (word = tg_str_word(&rest)).len) {
+		char *device = tg_str_dup(word);
+
+		err = tidegate_attach(datapath->kernel, device, 0);
+		free(device);
+	}
+	return tg_kernel_failed(
+		err ? err : tidegate_attach(datapath->kernel, "lo", 0), error);
+}
+
+static bool tg_address_is_on(const union tg_address *listener,
+			     const struct ifaddrs *interface)
+{
+	const union tg_address *own = (union tg_address *)interface->ifa_addr;
+
+	if (!own || own->any.sa_family != listener->any.sa_family ||
+	    !(interface->ifa_flags & IFF_UP))
+		return false;
+	if (own->any.sa_family == AF_INET)
+		return !listener->v4.sin_addr.s_addr ||
+		       listener->v4.sin_addr.s_addr == own->v4.sin_addr.s_addr;
+	return IN6_IS_ADDR_UNSPECIFIED(&listener->v6.sin6_addr) ||
+	       IN6_ARE_ADDR_EQUAL(&listener->v6.sin6_addr, &own->v6.sin6_addr);
+}
+
+/* A connection that the qdisc never sees would be neither limited nor retired. */
+static int tg_datapath_check_cover(struct tg_datapath *datapath,
+				   const union tg_address *listener,
+				   struct tg_error *error)
+{
+	struct ifaddrs *interfaces;
+	int err = 0;
+
+	if (getifaddrs(&interfaces))
+		return tg_error_set_errno(error, "cannot list the addresses");
+	for (struct ifaddrs *at = interfaces; at && !err; at = at->ifa_next) {
+		/* An address with a label is listed as DEVICE:LABEL. */
+		at->ifa_name[strcspn(at->ifa_name, ":")] = '\0';
+		if (tg_address_is_on(listener, at) &&
+		    tidegate_is_attached(datapath->kernel, at->ifa_name) != 1)
+			err = tg_fail(
+				error, -EINVAL,
+				"%s can be reached through %s, which is not among the devices of [datapath]",
+				tg_address_format(listener).text, at->ifa_name);
+	}
+	freeifaddrs(interfaces);
+	return err;
+}
+
+/* A class that the file gives to someone else is only set, and only at start. */
+static int tg_datapath_set_classes(struct tg_datapath *datapath,
+				   const struct tg_datapath_config *config,
+				   const uid_t *claimant)
+{
+	int err = 0;
+
+	for (unsigned int i = 0; !err && i < config->class_count; i++) {
+		const struct tg_class_config *class = &config->classes[i];
+		const struct tg_class_name name = tg_class_name(datapath,
+								class->name);
+		const bool ours = !tg_class_sets(class, TIDEGATE_SET_OWNER);
+
+		if (claimant && ours && !tg_class_is_rest(class))
+			err = tidegate_events_claim(datapath->events, name.text,
+						    *claimant);
+		if (!err && (claimant || ours))
+			err = tidegate_class_set(datapath->kernel, name.text,
+						 &class->settings,
+						 TIDEGATE_DEFAULTS);
+	}
+	return err;
+}
+
+static int tg_datapath_claim_rest(struct tg_datapath *datapath, uid_t owner)
+{
+	const struct tg_class_name name = tg_class_name(datapath,
+							TG_REST_CLASS);
+	struct tidegate_settings first = { 0 };
+	struct tidegate_class class;
+	int err;
+
+	if (tidegate_class_get(datapath->kernel, name.text, &class))
+		tidegate_settings_put(&first, TIDEGATE_SET_RETENTION,
+				      TG_REST_RETENTION_NS);
+	err = tidegate_events_claim(datapath->events, name.text, owner);
+	return err ? err :
+		     tidegate_class_set(datapath->kernel, name.text, &first, 0);
+}
+
+static int tg_datapath_set_up(struct tg_datapath *datapath,
+			      const struct tg_addresses *rest, uid_t owner,
+			      struct tg_error *error)
+{
+	const struct tg_class_name name = tg_class_name(datapath,
+							TG_REST_CLASS);
+	int err = tidegate_open(&datapath->kernel);
+
+	if (!err)
+		err = tidegate_events_open(&datapath->events);
+	if (!err && rest->count)
+		err = tg_datapath_claim_rest(datapath, owner);
+	if (!err)
+		err = tg_datapath_set_classes(datapath, datapath->config,
+					      &owner);
+	if (err)
+		return tg_kernel_failed(err, error);
+
+	err = tg_datapath_attach(datapath, error);
+	for (unsigned int i = 0; !err && i < rest->count; i++) {
+		const union tg_address *address = &rest->list[i];
+
+		err = tg_datapath_check_cover(datapath, address, error);
+		if (!err)
+			err = tg_kernel_failed(
+				tidegate_tag_port(datapath->kernel,
+						  tg_address_port(address),
+						  name.text),
+				error);
+	}
+	return err;
+}
+
+/* The kernel has the last word, since the CLI can change a class too. */
+static void tg_datapath_read_retention(struct tg_datapath *datapath,
+				       const struct tg_datapath_config *config)
+{
+	struct tidegate_class class;
+
+	if (datapath->kernel) {
+		if (!tidegate_class_get(
+			    datapath->kernel,
+			    tg_class_name(datapath, TG_REST_CLASS).text,
+			    &class))
+			datapath->retention_ns =
+				class.settings.value[TIDEGATE_SET_RETENTION];
+		return;
+	}
+	datapath->retention_ns = TG_REST_RETENTION_NS;
+	for (unsigned int i = 0; i < config->class_count; i++)
+		if (tg_class_is_rest(&config->classes[i]))
+			datapath->retention_ns =
+				config->classes[i]
+					.settings.value[TIDEGATE_SET_RETENTION];
+}
+
+int tg_datapath_open(struct tg_datapath *datapath,
+		     const struct tg_datapath_config *config,
+		     const struct tg_addresses *rest, uid_t owner,
+		     struct tg_error *error)
+{
+	int err = 0;
+
+	datapath->config = config;
+	if (config->devices[0])
+		err = tg_datapath_set_up(datapath, rest, owner, error);
+	if (err)
+		tg_error_prefix(error, "cannot set up the data path");
+	else
+		tg_datapath_read_retention(datapath, config);
+	return err;
+}
+
+static void tg_datapath_read_events(uv_poll_t *poll, int status, int events)
+{
+	struct tg_datapath *datapath = tg_container_of(poll, struct tg_datapath,
+						       poll);
+	uint64_t cookies[TG_EXPIRIES_AT_ONCE];
+	struct tidegate_event event;
+	unsigned int count = 0;
+	int result;
+
+	while ((result = tidegate_events_read(datapath->events, &event)) > 0) {
+		if (event.type == TIDEGATE_EVENT_EXPIRED) {
+			cookies[count++] = event.conn.info.cookie;
+		} else if (event.type == TIDEGATE_EVENT_CLASS_CHANGED) {
+			tg_datapath_read_retention(datapath, NULL);
+			datapath->retention_changed(datapath);
+		} else if (event.type == TIDEGATE_EVENT_CLASS_DELETED) {
+			tg_log("the class %s was deleted, so its connections are neither limited nor retired",
+			       event.conn.class_name);
+		}
+		if (count == TG_EXPIRIES_AT_ONCE) {
+			datapath->expired(datapath, cookies, count);
+			count = 0;
+		}
+	}
+	if (count)
+		datapath->expired(datapath, cookies, count);
+	if (result < 0)
+		tg_log("cannot read the kernel's events: %s", tidegate_error());
+	/* libuv stops watching a socket that reports lost messages. */
+	if (status < 0)
+		uv_poll_start(poll, UV_READABLE, tg_datapath_read_events);
+}
+
+void tg_datapath_start(struct tg_datapath *datapath, struct tg_loop *loop)
+{
+	if (!datapath->events)
+		return;
+	uv_poll_init(&loop->uv, &datapath->poll,
+		     tidegate_events_fd(datapath->events));
+	uv_poll_start(&datapath->poll, UV_READABLE, tg_datapath_read_events);
+}
+
+void tg_datapath_stop(struct tg_datapath *datapath)
+{
+	if (datapath->events)
+		uv_poll_stop(&datapath->poll);
+}
+
+int tg_datapath_reload(struct tg_datapath *datapath,
+		       const struct tg_datapath_config *wanted,
+		       struct tg_error *error)
+{
+	int err = 0;
+
+	if (!datapath->kernel != !wanted->devices[0])
+		return tg_fail(
+			error, -EINVAL,
+			"turning the data path on or off needs a restart");
+	if (datapath->kernel)
+		err = tg_kernel_failed(
+			tg_datapath_set_classes(datapath, wanted, NULL), error);
+	tg_datapath_read_retention(datapath, wanted);
+	datapath->retention_changed(datapath);
+	return err;
+}
+
+void tg_datapath_close(struct tg_datapath *datapath)
+{
+	if (datapath->events)
+		tidegate_events_close(datapath->events);
+	if (datapath->kernel)
+		tidegate_close(datapath->kernel);
+}

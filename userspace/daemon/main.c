@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* tidegated: its command line, its signals, and the order of its start. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "daemon/control/server.h"
+#include "libtidegate/control.h"
+
+#define TG_EXIT_USAGE 2
+
+static const char tg_usage[] =
+	"usage: tidegated [-c FILE] [--state DIR] [--check]\n"
+	"\n"
+	"Serves SQL as REST services, in the foreground.\n"
+	"\n"
+	"  -c, --config FILE  the configuration; without one, the defaults\n"
+	"  --state DIR        where the catalog and SQLite's files are kept\n"
+	"  --check            only check the configuration\n"
+	"  --version          only print the version\n"
+	"\n"
+	"Example:\n"
+	"  tidegated -c /etc/tidegate/tidegate.conf\n";
+
+static const int tg_signals[] = { SIGHUP, SIGINT, SIGTERM };
+
+struct tg_daemon {
+	const char *config_path;
+	const char *state;
+	bool check;
+	uv_signal_t signals[TG_ARRAY_SIZE(tg_signals)];
+	struct tg_control control;
+	struct tg_gateway gateway;
+};
+
+static void tg_daemon_read_options(struct tg_daemon *daemon, int argc,
+				   char **argv)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "state", required_argument, NULL, 's' },
+		{ "check", no_argument, NULL, 'k' },
+		{ "version", no_argument, NULL, 'v' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int found;
+
+	while ((found = getopt_long(argc, argv, "c:h", options, NULL)) >= 0) {
+		if (found == 'c') {
+			daemon->config_path = optarg;
+		} else if (found == 's') {
+			daemon->state = optarg;
+		} else if (found == 'k') {
+			daemon->check = true;
+		} else if (found == '?') {
+			break;
+		} else {
+			fputs(found == 'h' ? tg_usage :
+					     "tidegated " TG_VERSION "\n",
+			      stdout);
+			exit(EXIT_SUCCESS);
+		}
+	}
+	if (found == '?' || optind < argc) {
+		fputs(tg_usage, stderr);
+		exit(TG_EXIT_USAGE);
+	}
+}
+
+static void tg_daemon_signalled(uv_signal_t *handle, int number)
+{
+	struct tg_daemon *daemon = handle->data;
+	struct tg_buf outcome = { 0 };
+	struct tg_error error;
+
+	if (number != SIGHUP) {
+		tg_control_stop(&daemon->control);
+		tg_gateway_stop(&daemon->gateway);
+	} else if (tg_gateway_reload(&daemon->gateway, &outcome, &error)) {
+		tg_log("cannot reload, so nothing changes: %s", error.text);
+	} else {
+		tg_log("reloaded: %s", tg_buf_cstr(&outcome));
+	}
+	tg_buf_free(&outcome);
+}
+
+static void tg_daemon_catch_signals(struct tg_daemon *daemon)
+{
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_signals); i++) {
+		uv_signal_t *handle = &daemon->signals[i];
+
+		uv_signal_init(&daemon->gateway.loop.uv, handle);
+		handle->data = daemon;
+		uv_signal_start(handle, tg_daemon_signalled, tg_signals[i]);
+	}
+}
+
+static int tg_daemon_serve(struct tg_daemon *daemon,
+			   const struct tg_account *account,
+			   struct tg_error *error)
+{
+	struct tg_gateway *gateway = &daemon->gateway;
+	const struct tg_addresses *rest = &gateway->rest.listener.addresses;
+	int err = tg_enter_state(daemon->state, account, error);
+
+	/* Both are better met as errors of the write that caused them. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (!err)
+		err = tg_gateway_open(gateway, account, error);
+	if (!err)
+		err = tg_control_start(&daemon->control, gateway, error);
+	if (err)
+		return err;
+
+	tg_daemon_catch_signals(daemon);
+	for (unsigned int i = 0; i < rest->count; i++)
+		tg_log("serving REST on http%s://%s",
+		       gateway->rest.tls ? "s" : "",
+		       tg_address_format(&rest->list[i]).text);
+	err = tg_gateway_run(gateway, error);
+	if (!err)
+		tg_gateway_close(gateway);
+	return err;
+}
+
+static int tg_daemon_check(const struct tg_daemon *daemon,
+			   struct tg_error *error)
+{
+	struct tg_keys keys;
+	int err;
+
+	/* Paths are relative to the state folder, which may not exist yet. */
+	if (chdir(daemon->state) && errno != ENOENT)
+		return tg_error_set_errno(error, "cannot enter %s",
+					  daemon->state);
+	err = tg_keys_load(&keys, daemon->gateway.config, error);
+	if (!err)
+		tg_keys_free(&keys);
+	return err;
+}
+
+/* Not realpath(): a reload has to follow a link that was changed. */
+static char *tg_absolute_path(const char *path)
+{
+	char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+	char *whole =
+		tg_zalloc((folder ? strlen(folder) : 0) + strlen(path) + 2);
+
+	stpcpy(folder ? stpcpy(stpcpy(whole, folder), "/") : whole, path);
+	free(folder);
+	return whole;
+}
+
+int main(int argc, char **argv)
+{
+	static struct tg_daemon daemon;
+	struct tg_account account;
+	struct tg_config *config;
+	char *path = NULL, *state;
+	struct tg_error error;
+	int err = -EINVAL;
+
+	tg_daemon_read_options(&daemon, argc, argv);
+	daemon.state = state = tg_state_folder(daemon.state);
+	if (daemon.config_path)
+		path = tg_absolute_path(daemon.config_path);
+	daemon.gateway.config_path = path;
+	daemon.gateway.config = config = tg_config_load(daemon.config_path,
+							&error);
+
+	if (config)
+		err = tg_account_find(config->daemon.user, &account, &error);
+	if (!err)
+		err = daemon.check ? tg_daemon_check(&daemon, &error) :
+				     tg_daemon_serve(&daemon, &account, &error);
+	if (err)
+		tg_log("%s", error.text);
+	else
+		tg_config_free(config);
+	free(path);
+	free(state);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TG_REST_SERVER_H
+#define TG_REST_SERVER_H
+
+#include "daemon/auth/gate.h"
+#include "daemon/net/listener.h"
+#include "daemon/net/timeout.h"
+#include "daemon/net/tls.h"
+#include "daemon/service/directory.h"
+#include "daemon/service/dispatch.h"
+
+/* [rest] */
+struct tg_rest_config {
+	char *listen;
+	char *base_url;	    /* empty: as the request names this host */
+	char *cors_origins; /* empty: none */
+	uint64_t max_connections;
+	uint64_t max_body;
+	uint64_t request_timeout_ns;
+	uint64_t stall_timeout_ns;
+	bool db2_11_discovery;
+	struct tg_dispatch_config dispatch;
+};
+
+extern const struct tg_option tg_rest_options[];
+
+/* What the loops that serve REST share. Its owner fills it in. */
+struct tg_rest {
+	const struct tg_rest_config *config;
+	struct tg_listener listener;
+	struct tg_tls *tls; /* NULL: plain HTTP */
+	struct tg_catalog *catalog;
+	struct tg_dispatcher *dispatcher;
+	struct tg_lane *chores; /* for creating and describing services */
+	bool kernel_retires;	/* it reports the idle connections */
+};
+
+struct tg_rest_stats {
+	uint64_t requests;
+	uint64_t client_errors;
+	uint64_t server_errors;
+	uint64_t active; /* connections that have a request */
+	uint64_t retired;
+	uint64_t timed_out;
+	uint64_t stalled;
+	uint64_t hung_up;
+};
+
+/* One loop's part. */
+struct tg_rest_server {
+	/* Set by its owner, before tg_rest_server_start(). */
+	struct tg_rest *rest;
+	struct tg_loop *loop;
+	struct tg_gate *gate;
+	struct tg_directory *directory;
+	struct tg_runner *runner;
+
+	struct tg_acceptor acceptor;
+	struct tg_list clients;
+	struct tg_list spare_requests;
+	unsigned int spare_count;
+	bool stopping;
+
+	struct tg_timeouts idle;
+	struct tg_timeouts arriving;
+	struct tg_timeouts sending;
+	struct tg_timeouts abandoned;
+	struct tg_timeouts lingering;
+	uv_timer_t last_call;
+	uint64_t retention_ns;
+
+	/* The headers that every reply of one second has in common. */
+	time_t headers_time;
+	struct tg_buf date_header;
+	struct tg_buf keep_alive_headers;
+
+	struct tg_rest_stats stats;
+};
+
+/* What a connection past max_connections is told, if it speaks no TLS. */
+extern const struct tg_str tg_rest_refusal;
+
+/* Why the gateway is not ready, or NULL. */
+const char *tg_rest_fault(const struct tg_rest *rest);
+
+void tg_rest_server_start(struct tg_rest_server *server);
+
+/* How long an inactive connection is kept; 0 is for ever. */
+void tg_rest_server_set_retention(struct tg_rest_server *server,
+				  uint64_t retention_ns);
+
+/* Accepts no more, and gives the requests that it has this long to finish. */
+void tg_rest_server_stop(struct tg_rest_server *server, uint64_t grace_ns);
+
+/* Once its loop has ended. */
+void tg_rest_server_destroy(struct tg_rest_server *server);
+
+#endif /* TG_REST_SERVER_H */

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "daemon/service/inspect.h"
+
+#define TG_INSPECT_TIME_LIMIT_NS (30 * TG_NS_PER_S)
+
+void tg_inspector_init(struct tg_inspector *inspector,
+		       struct tg_dispatcher *dispatcher)
+{
+	inspector->dispatcher = dispatcher;
+	inspector->sessions = tg_zalloc(dispatcher->target_count *
+					sizeof(*inspector->sessions));
+}
+
+void tg_inspector_destroy(struct tg_inspector *inspector)
+{
+	for (unsigned int i = 0; i < inspector->dispatcher->target_count; i++)
+		tg_db_session_close(inspector->sessions[i]);
+	free(inspector->sessions);
+}
+
+int tg_inspect(struct tg_inspector *inspector, const struct tg_service *service,
+	       const struct tg_package **result, struct tg_error *error)
+{
+	struct tg_target *target =
+		tg_dispatcher_find(inspector->dispatcher,
+				   service->text[TG_SERVICE_DATABASE], error);
+	struct tg_run run = { .deadline_ns = tg_now_ns() +
+					     TG_INSPECT_TIME_LIMIT_NS };
+	const struct tg_str key = tg_service_setup(service, &run);
+	struct tg_db_session **session;
+	struct tg_package *package;
+	int err = 0;
+
+	if (!target)
+		return -EINVAL;
+	session = &inspector->sessions[target - inspector->dispatcher->targets];
+	if (*session)
+		tg_cache_clear(&(*session)->packages);
+	else
+		err = tg_db_session_open(&target->database, TG_ROLE_WORKER,
+					 &run, session);
+	if (!err)
+		err = tg_db_session_prepare(*session, key, &run, &package);
+	if (!err) {
+		*result = package;
+		return 0;
+	}
+	if (err == -ECANCELED)
+		return tg_fail(error, -EAGAIN, "database %s does not answer",
+			       target->database.source.name);
+	*error = run.error;
+	return err == -ECONNRESET ? -EAGAIN : err;
+}
+
+/* Before the database sees it: some statements act as they are prepared. */
+static int tg_inspect_text(const struct tg_service *service,
+			   const struct tg_engine *engine,
+			   struct tg_error *error)
+{
+	struct tg_template template;
+	enum tg_verb verb;
+	int err;
+
+	if (!service->text[TG_SERVICE_SQL][0])
+		return tg_fail(error, -EINVAL, "sqlStmt is missing");
+	if (!engine->has_settings &&
+	    (service->identity || service->text[TG_SERVICE_QUALIFIER][0]))
+		return tg_fail(error, -EINVAL,
+			       "%s does not apply to the %s engine",
+			       service->identity ? "identity" : "qualifier",
+			       engine->name);
+
+	err = tg_template_parse(&template, service->text[TG_SERVICE_SQL],
+				&engine->dialect, error);
+	if (err)
+		return err;
+	verb = template.verb;
+	tg_template_free(&template);
+	if (verb == TG_VERB_OTHER)
+		return tg_fail(
+			error, -EINVAL,
+			"a service is one SELECT, VALUES, WITH, INSERT, UPDATE, DELETE, MERGE, TRUNCATE or CALL");
+	return 0;
+}
+
+int tg_inspect_new(struct tg_inspector *inspector, struct tg_service *service,
+		   struct tg_error *error)
+{
+	const char *name = service->text[TG_SERVICE_NAME];
+	const struct tg_package *package;
+	const struct tg_target *target;
+	int err;
+
+	if (strcmp(name, TG_MANAGER_SERVICE) == 0 ||
+	    strcmp(name, TG_DISCOVER_SERVICE) == 0)
+		return tg_fail(error, -EINVAL, "the name %s is reserved", name);
+	if (!service->text[TG_SERVICE_VERSION][0])
+		tg_service_set(service, TG_SERVICE_VERSION,
+			       TG_STR(TG_DEFAULT_VERSION));
+	if (!service->text[TG_SERVICE_DATABASE][0])
+		tg_service_set(service, TG_SERVICE_DATABASE,
+			       TG_STR(TG_DEFAULT_DATABASE));
+
+	target = tg_dispatcher_find(inspector->dispatcher,
+				    service->text[TG_SERVICE_DATABASE], error);
+	if (!target)
+		return -EINVAL;
+	err = tg_inspect_text(service, target->database.engine, error);
+	if (!err)
+		err = tg_inspect(inspector, service, &package, error);
+	if (!err)
+		err = tg_columns_check(package->statement->columns,
+				       package->statement->column_count, error);
+	return err == -EIO ? -EINVAL : err;
+}
+
+int tg_service_create(struct tg_dispatcher *dispatcher,
+		      struct tg_catalog *catalog, struct tg_service *service,
+		      struct tg_error *error)
+{
+	struct tg_inspector inspector;
+	struct tg_txn txn;
+	int err;
+
+	tg_inspector_init(&inspector, dispatcher);
+	err = tg_inspect_new(&inspector, service, error);
+	tg_inspector_destroy(&inspector);
+	if (err)
+		return err;
+
+	tg_txn_begin(&txn, catalog, true, error);
+	tg_registry_add(&txn, service);
+	return tg_txn_end(&txn);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the SQLite engine share. */
+#ifndef TG_SQLITE_H
+#define TG_SQLITE_H
+
+#include <sqlite3.h>
+
+#include "engines/engine.h"
+
+enum tg_sqlite_verb {
+	TG_SQLITE_BEGIN_READ,
+	TG_SQLITE_BEGIN_WRITE,
+	TG_SQLITE_COMMIT,
+	TG_SQLITE_ROLLBACK,
+	TG_SQLITE_SAVEPOINT,
+	TG_SQLITE_RELEASE,
+	TG_SQLITE_UNDO,
+	TG_SQLITE_VERBS,
+};
+
+/* Whose SQL is being compiled. */
+enum tg_sqlite_author {
+	TG_SQLITE_BY_SERVICE,
+	TG_SQLITE_BY_ADMIN,
+	TG_SQLITE_BY_US,
+};
+
+struct tg_sqlite_session {
+	struct tg_session base;
+	sqlite3 *db;
+	const struct tg_run *current; /* whose deadline holds; may be NULL */
+	uint64_t quick_until_ns; /* 0 until the statement has run a while */
+	enum tg_sqlite_author author;
+	sqlite3_stmt *verbs[TG_SQLITE_VERBS];
+};
+
+struct tg_sqlite_statement {
+	struct tg_statement base;
+	sqlite3_stmt *handle;
+	struct tg_value *row;
+	int compilations; /* SQLite's count when the columns were read */
+};
+
+static inline struct tg_sqlite_session *tg_sqlite(struct tg_session *session)
+{
+	return tg_container_of(session, struct tg_sqlite_session, base);
+}
+
+static inline struct tg_sqlite_statement *
+tg_sqlite_statement(struct tg_statement *statement)
+{
+	return tg_container_of(statement, struct tg_sqlite_statement, base);
+}
+
+/* session.c */
+
+/* Turns the latest failure on db into the engine's. */
+int tg_sqlite_fail(const struct tg_sqlite_session *session,
+		   struct tg_error *error);
+
+/* Runs a statement of transaction control. */
+int tg_sqlite_do(struct tg_sqlite_session *session, enum tg_sqlite_verb verb,
+		 struct tg_error *error);
+
+/* Ends the transaction, if one is still open. */
+void tg_sqlite_abandon(struct tg_sqlite_session *session);
+
+/* statement.c */
+
+/* Compiles the first statement and moves *sql past it; NULL if there is none. */
+int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
+		      struct tg_run *run, struct tg_statement **statement);
+void tg_sqlite_release(struct tg_session *session,
+		       struct tg_statement *statement);
+
+/* Runs run->statement to its end, in whatever transaction is open. */
+int tg_sqlite_execute(struct tg_sqlite_session *session, struct tg_run *run);
+
+/* transaction.c */
+void tg_sqlite_run(struct tg_session *session, struct tg_run *const *runs,
+		   unsigned int count);
+int tg_sqlite_script(struct tg_session *session, const char *sql,
+		     struct tg_run *run);
+
+#endif /* TG_SQLITE_H */
