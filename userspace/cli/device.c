@@ -94,6 +94,37 @@ static void tg_report_module(struct tg_report *report)
 	tidegate_close(tg);
 }
 
+static bool tg_says_ready(struct tg_str answer)
+{
+	struct tg_json object, ready;
+	struct tg_error ignored;
+
+	return !tg_json_parse(answer, &object, &ignored) &&
+	       tg_json_get(&object, "ready", &ready) &&
+	       ready.type == TG_JSON_TRUE;
+}
+
+static void tg_report_daemon(struct tg_report *report)
+{
+	struct tg_cli asker = *report->cli;
+	struct tg_buf answer = { 0 };
+	const int err = tg_cli_daemon_status(&asker, &answer);
+
+	if (err) {
+		tg_json_open_object(&report->json, "daemon");
+		tg_json_bool(&report->json, "ready", false);
+		tg_json_string(&report->json, "reason", asker.error.text);
+		tg_json_close_object(&report->json);
+	} else {
+		tg_json_raw(&report->json, "daemon", tg_buf_str(&answer));
+	}
+	if (err ? err != -ENOENT : !tg_says_ready(tg_buf_str(&answer)))
+		report->healthy = tg_fail(&report->cli->error, false, "%s",
+					  err ? asker.error.text :
+						"the daemon is not ready");
+	tg_buf_free(&answer);
+}
+
 static enum tg_exit tg_status(struct tg_cli *cli)
 {
 	struct tg_report report = { .cli = cli, .healthy = true };
@@ -101,6 +132,7 @@ static enum tg_exit tg_status(struct tg_cli *cli)
 
 	tg_json_open_object(&report.json, NULL);
 	tg_report_module(&report);
+	tg_report_daemon(&report);
 	tg_json_close_object(&report.json);
 	status = tg_cli_print(cli, &report.json);
 	tg_buf_free(&report.json);
