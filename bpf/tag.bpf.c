@@ -175,27 +175,15 @@ static __always_inline __u8 tg_read_greeting(const struct __sk_buff *skb)
 	return TIDEGATE_PAYLOAD_ANY;
 }
 
-/* These two are global, so that the verifier walks each of them only once. */
-
-__noinline int tg_in_cgroup(struct __sk_buff *skb, __u64 cgroup)
+static __always_inline bool tg_in_cgroup(struct __sk_buff *skb, __u64 cgroup)
 {
 	for (int level = 0; level < TG_MAX_CGROUP_DEPTH; level++) {
 		const __u64 id = bpf_skb_ancestor_cgroup_id(skb, level);
 
 		if (!id || id == cgroup)
-			return id != 0;
+			return id;
 	}
-	return 0;
-}
-
-__noinline int tg_learn(struct __sk_buff *skb, struct tg_facts *facts)
-{
-	if (!facts)
-		return 0;
-	tg_read_packet(skb, facts);
-	tg_read_socket(skb, facts);
-	facts->payload = tg_read_greeting(skb);
-	return 0;
+	return false;
 }
 
 static __always_inline bool tg_matches(struct __sk_buff *skb,
@@ -221,7 +209,10 @@ int tidegate_tag(struct __sk_buff *skb)
 {
 	struct tg_facts facts = {};
 
-	tg_learn(skb, &facts);
+	tg_read_packet(skb, &facts);
+	tg_read_socket(skb, &facts);
+	facts.payload = tg_read_greeting(skb);
+
 	for (__u32 i = 0; i < rule_count && i < TIDEGATE_MAX_RULES; i++) {
 		if (tg_matches(skb, &rules[i], &facts)) {
 			skb->tc_classid = rules[i].class_id;
