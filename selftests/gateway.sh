@@ -77,14 +77,11 @@ publish()
 # request PATH [CURL_ARGUMENT]...: sets STATUS, HEADERS and BODY.
 request()
 {
-	local reply
+	local file=$WORK/headers.$BASHPID
 
-	reply=$(curl -sSi --max-time 100 --noproxy '*' ${LOGIN:+-u "$LOGIN"} \
-		"${CURL[@]}" "${@:2}" "$URL$1")
-	reply=${reply#HTTP/1.1 100 Continue$'\r\n\r\n'}
-	HEADERS=${reply%%$'\r\n\r'*}
-	HEADERS=${HEADERS//$'\r'/}
-	BODY=${reply#*$'\r\n\r\n'}
+	BODY=$(curl -sS --max-time 100 --noproxy '*' -D "$file" \
+		${LOGIN:+-u "$LOGIN"} "${CURL[@]}" "${@:2}" "$URL$1")
+	HEADERS=$(sed -e 's/\r$//' -e '/^HTTP.* 100 /,/^$/d' "$file")
 	STATUS=${HEADERS:9:3}
 }
 

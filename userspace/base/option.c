@@ -12,7 +12,7 @@ static int tg_option_fold(char c)
 	return c == '-' ? '_' : tolower((unsigned char)c);
 }
 
-static bool tg_option_name_equal(const char *a, const char *b)
+bool tg_option_name_equal(const char *a, const char *b)
 {
 	for (; *a && tg_option_fold(*a) == tg_option_fold(*b); a++)
 		b++;

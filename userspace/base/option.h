@@ -24,7 +24,10 @@ struct tg_option {
 	int (*check)(const char *text, struct tg_error *error);
 };
 
-/* Ignores case, and takes - for _. A failure names the nearest option. */
+/* Ignores case, and takes - for _. */
+bool tg_option_name_equal(const char *a, const char *b);
+
+/* If there is no such option, the error names the nearest. */
 const struct tg_option *tg_option_find(const struct tg_option *table,
 				       const char *name,
 				       struct tg_error *error);

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <stdio.h>
 
+#include "base/option.h"
 #include "base/str.h"
 #include "base/units.h"
 #include "libtidegate/error.h"
@@ -124,14 +125,6 @@ static bool tg_is_word(const char *text, const char *word)
 	return word && strcasecmp(text, word) == 0;
 }
 
-static bool tg_is_name(const char *text, const char *name)
-{
-	for (; *name; text++, name++)
-		if (*text != *name && !(*text == '_' && *name == '-'))
-			return false;
-	return !*text;
-}
-
 static int tg_parse_value(const struct tg_setting *setting, const char *text,
 			  uint64_t *value)
 {
@@ -176,7 +169,7 @@ int tidegate_settings_parse(struct tidegate_settings *settings,
 		if (tg_edit_distance(name, setting->name) <
 		    tg_edit_distance(name, nearest))
 			nearest = setting->name;
-		if (!tg_is_name(name, setting->name))
+		if (!tg_option_name_equal(name, setting->name))
 			continue;
 		err = tg_parse_value(setting, value, &number);
 		if (err)

@@ -10,7 +10,7 @@
 #define TG_SQLITE_STEPS_PER_CHECK 1000
 #define TG_SQLITE_QUICK_LIMIT_NS TG_NS_PER_MS
 #define TG_SQLITE_LOCK_POLL_US 2000
-#define TG_SQLITE_LOCK_POLLS 15000 /* 30 s, as Db2's IRLMRWT */
+#define TG_SQLITE_LOCK_POLLS 30000 /* a minute */
 
 static const char *const tg_sqlite_verbs[TG_SQLITE_VERBS] = {
 	[TG_SQLITE_BEGIN_READ] = "BEGIN",
@@ -142,13 +142,18 @@ static int tg_sqlite_authorize(void *context, int action, const char *first,
 			       const char *second, const char *schema,
 			       const char *trigger)
 {
-	const struct tg_sqlite_session *session = context;
+	struct tg_sqlite_session *session = context;
 	const bool by_admin = session->author == TG_SQLITE_BY_ADMIN;
 
 	if (session->author == TG_SQLITE_BY_US)
 		return SQLITE_OK;
 
 	switch (action) {
+	case SQLITE_INSERT:
+	case SQLITE_UPDATE:
+	case SQLITE_DELETE:
+		session->changes_rows = true;
+		return SQLITE_OK;
 	case SQLITE_TRANSACTION:
 		/* A script is one transaction, whatever it says itself. */
 		return by_admin && strcmp(first, "ROLLBACK") != 0 ?

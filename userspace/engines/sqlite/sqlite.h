@@ -31,6 +31,7 @@ struct tg_sqlite_session {
 	const struct tg_run *current; /* whose deadline holds; may be NULL */
 	uint64_t quick_until_ns; /* 0 until the statement has run a while */
 	enum tg_sqlite_author author;
+	bool changes_rows; /* of some SQL that has been compiled */
 	sqlite3_stmt *verbs[TG_SQLITE_VERBS];
 };
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "engines/sqlite/sqlite.h"
@@ -140,12 +141,30 @@ static size_t tg_sqlite_significant_digits(const char *number)
 	return significant;
 }
 
+/* True if real is the number that was written, to the digits that it had. */
+static bool tg_sqlite_is_exact(const char *written, double real)
+{
+	const int digits = (int)tg_sqlite_significant_digits(written);
+	char again[32];
+
+	if (!digits)
+		return true;
+	if (digits > DBL_DECIMAL_DIG || !isnormal(real))
+		return false;
+	if (digits <= DBL_DIG)
+		return true;
+	snprintf(again, sizeof(again), "%.*e", digits - 1, real);
+	/* Beside a power of two, the nearest digits may be another double's. */
+	return strtold(again, NULL) == strtold(written, NULL) ||
+	       strtod(again, NULL) != real;
+}
+
 static int tg_sqlite_bind_number(sqlite3_stmt *handle, int index,
 				 struct tg_str text)
 {
 	int64_t integer;
-	size_t digits;
 	double real;
+	bool exact;
 	char *copy;
 
 	if (tg_sqlite_read_integer(text, &integer))
@@ -153,11 +172,10 @@ static int tg_sqlite_bind_number(sqlite3_stmt *handle, int index,
 
 	copy = tg_str_dup(text);
 	real = strtod(copy, NULL);
-	digits = tg_sqlite_significant_digits(copy);
+	exact = tg_sqlite_is_exact(copy, real);
 	free(copy);
-	if (digits > DBL_DECIMAL_DIG || (digits && !isnormal(real)))
-		return SQLITE_MISMATCH;
-	return sqlite3_bind_double(handle, index, real);
+	return exact ? sqlite3_bind_double(handle, index, real) :
+		       SQLITE_MISMATCH;
 }
 
 static int tg_sqlite_bind(sqlite3_stmt *handle, int index,

@@ -148,10 +148,7 @@ void tg_sqlite_run(struct tg_session *base, struct tg_run *const *runs,
 	}
 }
 
-/*
- * VACUUM refuses a transaction, so a lone statement has none, unless it has
- * rows to return: the sink may yet fail, after the change is made.
- */
+/* VACUUM and some pragmas refuse a transaction; on their own, they get none. */
 static int tg_sqlite_script_step(struct tg_sqlite_session *session,
 				 struct tg_run *run, bool last)
 {
@@ -163,7 +160,7 @@ static int tg_sqlite_script_step(struct tg_sqlite_session *session,
 				   "only a service can have parameters");
 	if (!run->statement->read_only && !writer)
 		return -EXDEV;
-	if ((!last || run->statement->column_count) &&
+	if ((!last || session->changes_rows) &&
 	    sqlite3_get_autocommit(session->db))
 		err = writer ? tg_sqlite_begin(session, run) :
 			       tg_sqlite_do(session, TG_SQLITE_BEGIN_READ,

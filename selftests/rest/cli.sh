@@ -1,0 +1,134 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The CLI's commands that talk to the daemon.
+
+# shellcheck source=selftests/rest/common.sh
+source "$(dirname "$0")/common.sh"
+
+applied()
+{
+	tidegate service apply "$WORK/sql" --json "$@" |
+		jq -r 'map("\(.service).\(.version) \(.action)") | join(", ")'
+}
+
+test_query_formats()
+{
+	local select="SELECT 1 AS a, 'x,\"y\"' AS b, NULL AS c, '' AS d, 'p' || char(10, 27) AS e"
+
+	start_gateway
+	expect_eq JSON "$(tidegate query --json "$select")" \
+		'[{"a":1,"b":"x,\"y\"","c":null,"d":"","e":"p\n\u001b"}]'
+	expect_eq CSV "$(tidegate query --csv "$select")" $'a,b,c,d,e\n1,"x,""y""",,"","p\n\e"'
+	expect_eq table "$(tidegate query "$select")" $'a  b      c  d  e\n1  x,"y"  -     p\\x0a\\x1b'
+	expect_eq 'no rows' "$(tidegate query --csv 'SELECT 1 AS a WHERE 0')" a
+	expect_eq 'equal names' "$(tidegate query --csv 'SELECT 1 a, 2 a')" $'a,a\n1,2'
+	expect_failure 1 'two columns are named a' tidegate query --json 'SELECT 1 a, 2 a'
+	expect_failure 1 'no \[database other\]' tidegate query --database other 'SELECT 1'
+	expect_failure 2 'not both' tidegate query --json --csv 'SELECT 1'
+}
+
+test_long_requests_and_replies_arrive_whole()
+{
+	start_gateway
+	expect_eq length "$(printf "SELECT length('%05000000d')" 0 | value -)" 5000000
+	expect_eq sum "$(tidegate query --json "$(counting 200000) SELECT n FROM t" |
+		jq 'map(.n) | add')" 20000100000
+}
+
+test_a_script_is_one_transaction()
+{
+	start_gateway
+	expect_eq output "$(printf '\xef\xbb\xbfBEGIN;\r\nCREATE TABLE a (x UNIQUE);\r\nINSERT INTO a VALUES (1);\r\nCOMMIT;\r\n-- end\r\n' |
+		tidegate query -)" '1 row changed'
+	expect_failure 1 SQLCODE=-803 tidegate query 'INSERT INTO a VALUES (2); COMMIT; INSERT INTO a VALUES (1)'
+	expect_failure 1 SQLCODE=-803 tidegate query 'INSERT OR FAIL INTO a VALUES (3), (1)'
+	expect_failure 1 'only one of the statements' tidegate query 'SELECT 1; DELETE FROM a; SELECT 2'
+	expect_failure 1 'only a service can have parameters' tidegate query 'DELETE FROM a WHERE x IS NOT :x'
+	expect_eq rows "$(value 'SELECT group_concat(x) FROM a')" 1
+	sql VACUUM
+	expect_failure 1 'not text in UTF-8' tidegate query - <<< $'SELECT \'\xe9\''
+}
+
+test_users()
+{
+	start_gateway
+	expect_failure 1 'app already exists' tidegate user add app <<< other
+	expect_failure 1 'no colon' tidegate user add a:b <<< other
+	expect_failure 1 'as one line' tidegate user add empty < /dev/null
+	expect_failure 1 'as one line' tidegate user add two <<< $'a\nb'
+	expect_failure 1 'nobody does not exist' tidegate user passwd nobody <<< other
+	expect_failure 1 'nobody does not exist' tidegate user delete nobody
+	expect_failure 1 't\.x does not exist' tidegate grant t.x app
+	publish x 'SELECT 1'
+	expect_failure 1 'nobody does not exist' tidegate revoke t.x nobody
+	expect_eq users "$(tidegate user list --json)" \
+		'[{"name":"admin","admin":true,"external":false},{"name":"app","admin":false,"external":false}]'
+	! grep -rqs secret "$TIDEGATE_STATE" || fail 'a password is stored as it is'
+	expect_eq 'files that others may read' "$(find "$TIDEGATE_STATE" -perm /077)" ''
+}
+
+test_show_and_call()
+{
+	start_gateway
+	publish echo 'SELECT :v AS v' --time-limit 2s --description Echoes
+	expect_eq service "$(tidegate service show t.echo --json | jq -c '[.sql, .time_limit, .description, .grants]')" \
+		'["SELECT :v AS v","2s","Echoes",["app"]]'
+	BODY=$(tidegate service call t.echo '{"v":1.5}')
+	expect_rows '[{"v":1.5}]'
+	expect_failure 1 'the parameter v is missing' tidegate service call t.echo
+	expect_failure 2 'sql is missing' tidegate service create t.other
+}
+
+test_apply_is_all_or_nothing()
+{
+	start_gateway
+	mkdir -p "$WORK/sql/t" "$WORK/sql/.git"
+	echo rubbish | tee "$WORK/sql/.git/x.sql" > "$WORK/sql/README"
+	printf '%s\n' '-- Note: prose.' '-- @description The first' '-- @grant app' \
+		'SELECT 1 AS n;' > "$WORK/sql/t/a.sql"
+	echo 'SELECT 10 AS n' > "$WORK/sql/t.a.V10.SQL"
+	echo 'SELECT 2' > "$WORK/sql/t/b.sql"
+	expect_eq first "$(applied)" 't.a.V1 created, t.a.V10 created, t.b.V1 created'
+	call a
+	expect_rows '[{"n":1}]'
+
+	sed -i -e 's/$/\r/' -e '1s/^/\xef\xbb\xbf/' "$WORK/sql/t/a.sql"
+	echo 'SELECT 3' > "$WORK/sql/t/b.sql"
+	echo 'SELECT * FROM nowhere' > "$WORK/sql/t/c.sql"
+	expect_failure 1 't/c.sql: SQLCODE=-204' tidegate service apply "$WORK/sql"
+	printf '%s\n' '-- @grant nobody' 'SELECT 1' > "$WORK/sql/t/c.sql"
+	expect_failure 1 't/c.sql: the user nobody' tidegate service apply "$WORK/sql"
+	mv "$WORK/sql/t/c.sql" "$WORK/sql/t.b.sql"
+	expect_failure 1 'define the same version' tidegate service apply "$WORK/sql"
+	rm "$WORK/sql/t.b.sql"
+	expect_eq second "$(applied)" 't.a.V1 unchanged, t.a.V10 unchanged, t.b.V1 updated'
+
+	tidegate service create other.x --sql 'SELECT 1'
+	rm "$WORK/sql/t/b.sql"
+	sed -i /@grant/d "$WORK/sql/t/a.sql"
+	expect_eq pruned "$(applied --prune)" 't.a.V1 updated, t.a.V10 unchanged, t.b.V1 dropped'
+	call a
+	expect_reply 403
+	tidegate service show other.x > /dev/null
+	expect_failure 1 'cannot read' tidegate service apply "$WORK/nowhere"
+}
+
+test_only_root_and_the_daemons_user_may_control_it()
+{
+	start_gateway
+	cp "$CHECKOUT/build/bin/tidegate" "$WORK"
+	chmod 777 "$WORK" "$TIDEGATE_STATE" "$TIDEGATE_STATE/control"
+	expect_failure 1 'only to root and to its own user' \
+		setpriv --reuid 65534 "$WORK/tidegate" user list
+}
+
+test_without_a_daemon()
+{
+	expect_failure 1 "no daemon runs on $WORK/none" tidegate --state "$WORK/none" user list
+	start_gateway
+	kill_gateway
+	expect_failure 1 'no daemon runs' tidegate stats
+}
+
+run_cases 2

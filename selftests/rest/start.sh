@@ -1,0 +1,111 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The configuration file, and the daemon's start.
+
+# shellcheck source=selftests/rest/common.sh
+source "$(dirname "$0")/common.sh"
+
+test_faults_name_the_file_and_the_line()
+{
+	local text fault
+
+	while IFS='|' read -r text fault; do
+		printf '%b\n' "$text" > "$WORK/bad.conf"
+		expect_failure 1 "$fault" tidegated --check -c "$WORK/bad.conf"
+	done <<-'END'
+	[rest]\n\nmax_wokers = 1|bad.conf:3: unknown key 'max_wokers'; the nearest is 'max_workers'
+	[class rest]\nretension = 1|bad.conf:2: .*retension.*retention
+	[rst]\nlisten = off|bad.conf:2: unknown section \[rst\]; the nearest is \[rest\]
+	listen = off|bad.conf:1: 'listen' stands before any
+	[rest]\nlisten|bad.conf:2: this is neither
+	[rest]\nlisten = 8446|bad.conf:2: listen: '8446' is not an address and a port
+	[rest]\nmax_workers = 0|bad.conf:2: max_workers: .*1 to 19999
+	[rest]\nmax_body = 2GB|bad.conf:2: max_body: '2GB' is too large; the limit is 1GiB
+	[rest]\nmax_body = 1\n[rest]\nMax-Body = 2|bad.conf:4: 'Max-Body' is set twice
+	[rest]\ncors_origins = https://a.example/|bad.conf:2: cors_origins
+	[class rest]\nrate = 1mbps|bad.conf:2: .*mbps
+	[class rest]\nrate = 1MB/s|only the kernel can enforce; set devices
+	[database]\npath = x|bad.conf:2: write \[database NAME\]
+	[database x]\nengine = oracle|bad.conf:2: engine: 'oracle' is not one of
+	[database catalog]\nengine = sqlite|holds the catalog
+	[tls]\ncertificate = /nowhere.pem|certificate: /nowhere.pem: No such file
+	[auth]\njwt_secret = short|at least 32 bytes
+	[daemon]\nuser = no-such-user|there is no user no-such-user
+	\xff\xfe[\0r\0|bad.conf:1: .*UTF-16
+	END
+	printf '[rest]\nbase_url = http://%09000d\n' 0 > "$WORK/bad.conf"
+	expect_failure 1 'bad.conf:2: the line is longer' tidegated --check -c "$WORK/bad.conf"
+	expect_failure 1 'cannot open' tidegated -c "$WORK/none.conf"
+	expect_failure 2 usage: tidegated stray
+}
+
+test_a_file_as_people_save_it()
+{
+	start_gateway $'\r' $'# A comment\r' $'  Max-Workers=7   ; and another\r' \
+		$'[ Class  rest ]\r' $'\tRETENTION: "1.5 m"\r' $'[DATABASE Other]\r' \
+		$'engine = SQLite\r' $'path = other file.db\r'
+	stop_gateway
+	sed -i '1s/^/\xef\xbb\xbf/' "$TIDEGATE_STATE.conf"
+	run_gateway
+	expect_eq workers "$(counter .workers.limit)" 7
+	request /healthz
+	expect_match headers "$HEADERS" 'Keep-Alive: timeout=90'
+	sql --database Other 'CREATE TABLE a (x)'
+	test -f "$TIDEGATE_STATE/other file.db"
+}
+
+test_a_reload_says_what_it_left()
+{
+	start_gateway
+	write_config 'max_workers = 3' '[class rest]' 'retention = 70s'
+	expect_match notice "$(tidegate reload 2>&1)" '\[rest\] max_workers has changed'
+	request /healthz
+	expect_match headers "$HEADERS" 'Keep-Alive: timeout=70'
+	write_config '[class rest]' 'retention = 5s' 'nonsense = 1'
+	expect_failure 1 nonsense tidegate reload
+	request /healthz
+	expect_match headers "$HEADERS" 'Keep-Alive: timeout=70'
+}
+
+test_a_second_daemon_is_refused()
+{
+	start_gateway
+	expect_failure 1 'another daemon runs on' tidegated -c "$TIDEGATE_STATE.conf"
+	TIDEGATE_STATE=$WORK/second LISTEN=127.0.0.1:$PORT write_config
+	expect_failure 1 "cannot listen on 127.0.0.1:$PORT: Address already in use" \
+		tidegated -c "$WORK/second.conf" --state "$WORK/second"
+}
+
+test_every_thread_is_without_privilege()
+{
+	chmod 755 "$WORK"
+	start_gateway '[daemon]' 'user = nobody'
+	sql 'CREATE TABLE a (x)'
+	expect_eq privileges \
+		"$(grep -hE '^(Uid|Cap|NoNewPrivs)' "/proc/$GATEWAY/task"/*/status | sort -u | xargs)" \
+		"$(printf 'Cap%s: 0000000000000000 ' Amb Bnd Eff Inh Prm)NoNewPrivs: 1 Uid: 65534 65534 65534 65534"
+	expect_eq owner "$(stat -c %U "$TIDEGATE_STATE/main.db")" nobody
+}
+
+test_a_catalog_from_a_later_release_is_left_alone()
+{
+	start_gateway
+	stop_gateway
+	expect_eq format "$(sqlite3 "$TIDEGATE_STATE/catalog.db" 'SELECT format FROM tidegate_catalog')" 1
+	sqlite3 "$TIDEGATE_STATE/catalog.db" 'UPDATE tidegate_catalog SET format = 99'
+	sqlite3 "$TIDEGATE_STATE/catalog.db" .dump > "$WORK/before"
+	expect_failure 1 'format 99, from a later release' tidegated -c "$TIDEGATE_STATE.conf"
+	sqlite3 "$TIDEGATE_STATE/catalog.db" .dump | cmp - "$WORK/before"
+}
+
+test_a_file_that_is_no_database_stops_the_start()
+{
+	start_gateway
+	stop_gateway
+	printf '%05000d' 0 > "$TIDEGATE_STATE/main.db"
+	expect_failure 1 'database main: main.db: file is not a database' \
+		tidegated -c "$TIDEGATE_STATE.conf"
+}
+
+run_cases 2

@@ -1,0 +1,104 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# TLS, client certificates, and their reload.
+
+# shellcheck source=selftests/rest/common.sh
+source "$(dirname "$0")/common.sh"
+
+start_tls()
+{
+	make_certificate "$WORK/ca" authority
+	make_certificate "$WORK/server" first "$WORK/ca"
+	start_gateway '[tls]' "certificate = $WORK/server.pem" "$@"
+	publish who 'SELECT CURRENT SQLID AS u'
+	CURL=(--cacert "$WORK/ca.pem")
+}
+
+server_name()
+{
+	openssl s_client -connect "127.0.0.1:$PORT" < /dev/null 2> /dev/null |
+		sed -n 's/^subject=CN = //p'
+}
+
+server_is()
+{
+	[[ $(server_name) == "$1" ]]
+}
+
+test_requests_and_large_replies()
+{
+	start_tls
+	expect_match URL "$URL" '^https://'
+	call who
+	expect_rows '[{"u":"app"}]'
+	publish many "$(counting 300000) SELECT n, length(:pad) AS pad FROM t"
+	printf '{"pad":"%0500000d"}' 0 > "$WORK/body"
+	call many "@$WORK/body" --limit-rate 20M
+	expect_eq 'last row' "$(jq -c '."ResultSet Output"[-1]' <<< "$BODY")" \
+		'{"n":300000,"pad":500000}'
+	hammer --port "$PORT" --path /services/t/who --login app:secret --seconds 1 \
+		--tls --depth 50 --connections 4 > /dev/null
+	expect_failure 52 'Empty reply' curl -sS --noproxy '*' "${URL/https/http}/healthz"
+}
+
+test_a_reload_changes_the_certificate_and_drops_no_one()
+{
+	start_tls
+	spawn hammer --port "$PORT" --path /services/t/who --login app:secret \
+		--seconds 600 --tls --connections 1
+	wait_for 10 counter_is .connections.open 1
+	make_certificate "$WORK/server" second "$WORK/ca"
+	tidegate reload
+	expect_eq name "$(server_name)" second
+	make_certificate "$WORK/server" third "$WORK/ca"
+	kill -HUP "$GATEWAY"
+	wait_for 10 server_is third
+
+	echo rubbish > "$WORK/server.pem"
+	expect_failure 1 'certificate: .*server.pem' tidegate reload
+	expect_eq name "$(server_name)" third
+	kill -0 $!
+}
+
+test_a_certificate_names_its_user()
+{
+	start_tls "client_ca = $WORK/ca.pem"
+	make_certificate "$WORK/app" app "$WORK/ca"
+	make_certificate "$WORK/stranger" stranger "$WORK/ca"
+	make_certificate "$WORK/forged" app
+	LOGIN='' call who '' --cert "$WORK/app.pem"
+	expect_rows '[{"u":"app"}]'
+	LOGIN=admin:secret call who '' --cert "$WORK/app.pem"
+	expect_rows '[{"u":"admin"}]'
+	LOGIN='' call who '' --cert "$WORK/stranger.pem"
+	expect_reply 401 'user stranger does not exist'
+	LOGIN='' call who
+	expect_reply 401 'no credentials'
+	! curl -s --noproxy '*' "${CURL[@]}" --cert "$WORK/forged.pem" "$URL/healthz" ||
+		fail 'a forged certificate was accepted'
+}
+
+test_a_certificate_can_be_required_and_revoked()
+{
+	local ca=(openssl ca -config "$WORK/ca.conf" -keyfile "$WORK/ca.key" -cert "$WORK/ca.pem")
+
+	start_tls "client_ca = $WORK/ca.pem" 'require_client_certificate = yes'
+	make_certificate "$WORK/app" app "$WORK/ca"
+	! curl -s --noproxy '*' "${CURL[@]}" "$URL/healthz" ||
+		fail 'a client without a certificate was accepted'
+	LOGIN='' call who '' --cert "$WORK/app.pem"
+	expect_reply 200
+
+	printf '[ca]\ndefault_ca=own\n[own]\ndatabase=%s\ndefault_md=sha256\n' \
+		"$WORK/index" > "$WORK/ca.conf"
+	touch "$WORK/index"
+	"${ca[@]}" -revoke "$WORK/app.pem" 2> /dev/null
+	"${ca[@]}" -gencrl -crldays 1 -out "$WORK/crl.pem" 2> /dev/null
+	echo "client_crl = $WORK/crl.pem" >> "$TIDEGATE_STATE.conf"
+	tidegate reload
+	! curl -s --noproxy '*' "${CURL[@]}" --cert "$WORK/app.pem" "$URL/healthz" ||
+		fail 'a revoked certificate was accepted'
+}
+
+run_cases 2
