@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0-only
+DAEMON_TESTS := $(filter $(SELFTESTS)/daemon/%,$(TEST_PROGRAMS))
+
+$(DAEMON_TESTS): $(LIBDAEMON)
+$(DAEMON_TESTS): TEST_LIBS += $(LIBDAEMON_LIBS)
