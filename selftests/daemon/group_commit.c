@@ -68,7 +68,7 @@ FIXTURE(databases)
 	struct side sides[2];
 };
 
-FIXTURE_SETUP(databases)
+static FIXTURE_SETUP(databases)
 {
 	static char engine[] = "sqlite", none[] = "";
 
@@ -90,7 +90,7 @@ FIXTURE_SETUP(databases)
 	}
 }
 
-FIXTURE_TEARDOWN(databases)
+static FIXTURE_TEARDOWN(databases)
 {
 	for (struct side *side = self->sides; side < self->sides + 2; side++) {
 		for (int i = 0; i < GROUP; i++)
