@@ -12,9 +12,11 @@ LOGIN=app:secret
 CURL=()
 
 # write_config [LINE]...: LINEs go on in [rest], until they open a section.
+# The bus is off unless BUS_LISTEN has an address.
 write_config()
 {
-	printf '%s\n' '[rest]' "listen = ${LISTEN-127.0.0.1:0}" "$@" \
+	printf '%s\n' '[bus]' "listen = ${BUS_LISTEN-off}" \
+		'[rest]' "listen = ${LISTEN-127.0.0.1:0}" "$@" \
 		> "$TIDEGATE_STATE.conf"
 }
 

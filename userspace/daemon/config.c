@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/command_file.h"
 #include "base/json_writer.h"
+#include "base/log.h"
 #include "daemon/config.h"
 
 #define TG_MAX_LINE 8192
@@ -35,6 +37,7 @@ static const struct tg_section {
 	{ "datapath", tg_datapath_options,
 	  offsetof(struct tg_config, datapath) },
 	{ "rest", tg_rest_options, offsetof(struct tg_config, rest) },
+	{ "bus", tg_bus_options, offsetof(struct tg_config, bus) },
 	{ "tls", tg_tls_options, offsetof(struct tg_config, tls) },
 	{ "auth", tg_auth_options, offsetof(struct tg_config, auth) },
 	{ "catalog", tg_catalog_options, offsetof(struct tg_config, catalog) },
@@ -86,24 +89,20 @@ static int tg_config_set_option(const struct tg_option *options, void *settings,
 	return err;
 }
 
-static int tg_config_set_named(struct tg_config *config, const char *kind,
-			       const char *name, const char *key,
-			       const char *value, struct tg_error *error)
+static int tg_config_set_class(struct tg_config *config, const char *name,
+			       const char *key, const char *value,
+			       struct tg_error *error)
 {
-	struct tg_database_config *database;
+	return tg_datapath_config_set(&config->datapath, name, key, value,
+				      error);
+}
 
-	if (!name[0] || strlen(name) > TG_MAX_SECTION_NAME ||
-	    name[strspn(name, "abcdefghijklmnopqrstuvwxyz"
-			      "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")])
-		return tg_fail(
-			error, -EINVAL,
-			"write [%s NAME], with a name of 1 to %d letters, digits, _ or -",
-			kind, TG_MAX_SECTION_NAME);
-	if (strcmp(kind, "class") == 0)
-		return tg_datapath_config_set(&config->datapath, name, key,
-					      value, error);
+static int tg_config_set_database(struct tg_config *config, const char *name,
+				  const char *key, const char *value,
+				  struct tg_error *error)
+{
+	struct tg_database_config *database = tg_config_database(config, name);
 
-	database = tg_config_database(config, name);
 	if (!database)
 		return tg_fail(error, -E2BIG, "more than %d databases",
 			       TG_MAX_DATABASES);
@@ -111,29 +110,71 @@ static int tg_config_set_named(struct tg_config *config, const char *kind,
 				    error);
 }
 
+static int tg_config_set_role(struct tg_config *config, const char *name,
+			      const char *key, const char *value,
+			      struct tg_error *error)
+{
+	struct tg_bus_role *role = tg_bus_config_role(&config->bus, name);
+
+	if (!role)
+		return tg_fail(error, -E2BIG, "more than %d roles",
+			       TG_MAX_ROLES);
+	return tg_config_set_option(tg_role_options, role, key, value, error);
+}
+
+/* The sections that take a name. */
+static const struct tg_named_section {
+	const char *kind;
+	int (*set)(struct tg_config *config, const char *name, const char *key,
+		   const char *value, struct tg_error *error);
+} tg_named_sections[] = {
+	{ "class", tg_config_set_class },
+	{ "database", tg_config_set_database },
+	{ "bus_role", tg_config_set_role },
+};
+
+static int tg_config_check_name(const char *kind, const char *name,
+				struct tg_error *error)
+{
+	if (!name[0] || strlen(name) > TG_MAX_SECTION_NAME ||
+	    name[strspn(name, "abcdefghijklmnopqrstuvwxyz"
+			      "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")])
+		return tg_fail(
+			error, -EINVAL,
+			"write [%s NAME], with a name of 1 to %d letters, digits, _ or -",
+			kind, TG_MAX_SECTION_NAME);
+	return 0;
+}
+
+static const char *tg_nearer(const char *word, const char *a, const char *b)
+{
+	return tg_edit_distance(word, b) < tg_edit_distance(word, a) ? b : a;
+}
+
 static int tg_config_set(struct tg_config *config, const char *kind,
 			 const char *name, const char *key, const char *value,
 			 struct tg_error *error)
 {
-	const char *nearest = tg_edit_distance(kind, "class") <
-					      tg_edit_distance(kind,
-							       "database") ?
-				      "class" :
-				      "database";
+	const char *nearest = tg_sections[0].name;
 
 	if (!kind[0])
 		return tg_fail(error, -EINVAL,
 			       "'%s' stands before any [section]", key);
-	if (strcmp(kind, nearest) == 0)
-		return tg_config_set_named(config, kind, name, key, value,
-					   error);
 
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_named_sections); i++) {
+		const struct tg_named_section *section = &tg_named_sections[i];
+
+		nearest = tg_nearer(kind, nearest, section->kind);
+		if (strcmp(kind, section->kind) != 0)
+			continue;
+		if (tg_config_check_name(kind, name, error))
+			return -EINVAL;
+		return section->set(config, name, key, value, error);
+	}
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++) {
 		const struct tg_section *section = &tg_sections[i];
 
-		if (tg_edit_distance(kind, section->name) <
-		    tg_edit_distance(kind, nearest))
-			nearest = section->name;
+		nearest = tg_nearer(kind, nearest, section->name);
 		if (strcmp(kind, section->name) != 0)
 			continue;
 		if (name[0])
@@ -289,8 +330,26 @@ static int tg_config_complete(struct tg_config *config, struct tg_error *error)
 	return tg_datapath_config_check(&config->datapath, error);
 }
 
-struct tg_config *tg_config_load(const char *path, struct tg_error *error)
+static int tg_config_read_commands(struct tg_config *config, const char *path,
+				   struct tg_error *error)
 {
+	struct tg_buf notes = { 0 };
+	const int err = tg_command_file_read(path, tg_bus_options, &config->bus,
+					     &notes, error);
+
+	for (struct tg_str rest = tg_buf_str(&notes); !err && rest.len;) {
+		const struct tg_str note = tg_str_cut(&rest, '\n');
+
+		tg_log("%.*s", (int)note.len, note.data);
+	}
+	tg_buf_free(&notes);
+	return err;
+}
+
+struct tg_config *tg_config_load(const struct tg_config_source *source,
+				 struct tg_error *error)
+{
+	const char *path = source->path;
 	struct tg_config *config = tg_zalloc(sizeof(*config));
 	int err;
 
@@ -300,8 +359,17 @@ struct tg_config *tg_config_load(const char *path, struct tg_error *error)
 	tg_config_database(config, TG_DEFAULT_DATABASE);
 
 	err = path ? tg_config_read(config, path, error) : 0;
+	if (!err && source->command_path)
+		err = tg_config_read_commands(config, source->command_path,
+					      error);
+	if (!err && source->bus_listen)
+		err = tg_config_set_option(tg_bus_options, &config->bus,
+					   "listen", source->bus_listen, error);
 	if (!err) {
-		err = tg_config_complete(config, error);
+		err = tg_bus_config_complete(&config->bus, &config->datapath,
+					     source->command_path, error);
+		if (!err)
+			err = tg_config_complete(config, error);
 		if (err && path)
 			tg_error_prefix(error, "%s", path);
 	}
@@ -322,6 +390,7 @@ void tg_config_free(struct tg_config *config)
 		tg_options_free(tg_database_options, &config->databases[i]);
 		free(config->databases[i].name);
 	}
+	tg_bus_config_free_roles(&config->bus);
 	free(config->catalog.name);
 	free(config->catalog.engine);
 	free(config->catalog.path);
@@ -331,6 +400,9 @@ void tg_config_free(struct tg_config *config)
 static bool tg_option_reloads(const struct tg_section *section,
 			      const struct tg_option *option)
 {
+	if (section->options == tg_bus_options)
+		return strcmp(option->name, "listen") != 0 &&
+		       strcmp(option->name, "tls") != 0;
 	return section->options == tg_tls_options ||
 	       strncmp(option->name, "jwt_", 4) == 0;
 }

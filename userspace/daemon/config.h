@@ -2,7 +2,7 @@
 #ifndef TG_CONFIG_H
 #define TG_CONFIG_H
 
-#include "daemon/datapath/datapath.h"
+#include "daemon/bus/config.h"
 #include "daemon/rest/server.h"
 
 #define TG_MAX_DATABASES 256
@@ -20,6 +20,7 @@ struct tg_config {
 	struct tg_daemon_config daemon;
 	struct tg_datapath_config datapath;
 	struct tg_rest_config rest;
+	struct tg_bus_config bus;
 	struct tg_tls_config tls;
 	struct tg_auth_config auth;
 	struct tg_database_config catalog;
@@ -27,8 +28,16 @@ struct tg_config {
 	unsigned int database_count;
 };
 
-/* Without a path, it has the defaults. Returns NULL on failure. */
-struct tg_config *tg_config_load(const char *path, struct tg_error *error);
+/* From the command line. Each may be NULL, and overrides those before it. */
+struct tg_config_source {
+	const char *path;
+	const char *command_path; /* a SmartSockets command file, for [bus] */
+	const char *bus_listen;
+};
+
+/* Logs what a command file has that does not apply. NULL on failure. */
+struct tg_config *tg_config_load(const struct tg_config_source *source,
+				 struct tg_error *error);
 void tg_config_free(struct tg_config *config);
 
 /* Appends to a JSON array each "[section] key" that only a restart can change. */

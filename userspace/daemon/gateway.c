@@ -405,7 +405,7 @@ int tg_gateway_reload(struct tg_gateway *gateway, struct tg_buf *out,
 
 	if (gateway->stopping)
 		return tg_fail(error, -EBUSY, "the daemon is stopping");
-	wanted = tg_config_load(gateway->config_path, error);
+	wanted = tg_config_load(&gateway->source, error);
 	if (!wanted)
 		return -EINVAL;
 	err = tg_gateway_adopt(gateway, wanted, error);

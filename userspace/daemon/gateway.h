@@ -31,7 +31,7 @@ struct tg_keys {
 
 /* The whole daemon. The main thread's loop does all but serve connections. */
 struct tg_gateway {
-	const char *config_path; /* absolute, or NULL */
+	struct tg_config_source source; /* its paths are absolute */
 	const struct tg_config *config;
 	uint64_t started_ns;
 	bool stopping;

@@ -13,11 +13,13 @@
 #define TG_EXIT_USAGE 2
 
 static const char tg_usage[] =
-	"usage: tidegated [-c FILE] [--state DIR] [--check]\n"
+	"usage: tidegated [-c FILE] [--command FILE.cm] [--state DIR] [--check]\n"
 	"\n"
-	"Serves SQL as REST services, in the foreground.\n"
+	"Serves SQL as REST services, and a publish/subscribe bus, in the foreground.\n"
 	"\n"
 	"  -c, --config FILE  the configuration; without one, the defaults\n"
+	"  --command FILE.cm  the bus's options, as in SmartSockets' rtserver.cm\n"
+	"  --bus-listen ADDR  instead of listen in [bus]\n"
 	"  --state DIR        where the catalog and SQLite's files are kept\n"
 	"  --check            only check the configuration\n"
 	"  --version          only print the version\n"
@@ -28,7 +30,7 @@ static const char tg_usage[] =
 static const int tg_signals[] = { SIGHUP, SIGINT, SIGTERM };
 
 struct tg_daemon {
-	const char *config_path;
+	struct tg_config_source source;
 	const char *state;
 	bool check;
 	uv_signal_t signals[TG_ARRAY_SIZE(tg_signals)];
@@ -41,6 +43,8 @@ static void tg_daemon_read_options(struct tg_daemon *daemon, int argc,
 {
 	static const struct option options[] = {
 		{ "config", required_argument, NULL, 'c' },
+		{ "command", required_argument, NULL, 'm' },
+		{ "bus-listen", required_argument, NULL, 'b' },
 		{ "state", required_argument, NULL, 's' },
 		{ "check", no_argument, NULL, 'k' },
 		{ "version", no_argument, NULL, 'v' },
@@ -51,7 +55,11 @@ static void tg_daemon_read_options(struct tg_daemon *daemon, int argc,
 
 	while ((found = getopt_long(argc, argv, "c:h", options, NULL)) >= 0) {
 		if (found == 'c') {
-			daemon->config_path = optarg;
+			daemon->source.path = optarg;
+		} else if (found == 'm') {
+			daemon->source.command_path = optarg;
+		} else if (found == 'b') {
+			daemon->source.bus_listen = optarg;
 		} else if (found == 's') {
 			daemon->state = optarg;
 		} else if (found == 'k') {
@@ -147,10 +155,12 @@ static int tg_daemon_check(const struct tg_daemon *daemon,
 /* Not realpath(): a reload has to follow a link that was changed. */
 static char *tg_absolute_path(const char *path)
 {
-	char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
-	char *whole =
-		tg_zalloc((folder ? strlen(folder) : 0) + strlen(path) + 2);
+	char *folder, *whole;
 
+	if (!path)
+		return NULL;
+	folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+	whole = tg_zalloc((folder ? strlen(folder) : 0) + strlen(path) + 2);
 	stpcpy(folder ? stpcpy(stpcpy(whole, folder), "/") : whole, path);
 	free(folder);
 	return whole;
@@ -161,17 +171,18 @@ int main(int argc, char **argv)
 	static struct tg_daemon daemon;
 	struct tg_account account;
 	struct tg_config *config;
-	char *path = NULL, *state;
+	char *path, *command_path, *state;
 	struct tg_error error;
 	int err = -EINVAL;
 
 	tg_daemon_read_options(&daemon, argc, argv);
 	daemon.state = state = tg_state_folder(daemon.state);
-	if (daemon.config_path)
-		path = tg_absolute_path(daemon.config_path);
-	daemon.gateway.config_path = path;
-	daemon.gateway.config = config = tg_config_load(daemon.config_path,
-							&error);
+	path = tg_absolute_path(daemon.source.path);
+	command_path = tg_absolute_path(daemon.source.command_path);
+	daemon.gateway.source = (struct tg_config_source){
+		path, command_path, daemon.source.bus_listen
+	};
+	daemon.gateway.config = config = tg_config_load(&daemon.source, &error);
 
 	if (config)
 		err = tg_account_find(config->daemon.user, &account, &error);
@@ -183,6 +194,7 @@ int main(int argc, char **argv)
 	else
 		tg_config_free(config);
 	free(path);
+	free(command_path);
 	free(state);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

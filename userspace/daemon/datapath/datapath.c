@@ -18,6 +18,12 @@ const struct tg_option tg_datapath_options[] = {
 	{ 0 },
 };
 
+const char *const tg_bus_classes[TG_BUS_CLASSES] = {
+	[TG_CLASS_CLIENT] = "client",
+	[TG_CLASS_SERVER] = "server",
+	[TG_CLASS_GROUP] = "group",
+};
+
 struct tg_class_name {
 	char text[2 * TIDEGATE_NAME_SIZE];
 };
@@ -39,37 +45,40 @@ static int tg_kernel_failed(int err, struct tg_error *error)
 	return err < 0 ? tg_fail(error, err, "%s", tidegate_error()) : 0;
 }
 
-static bool tg_class_sets(const struct tg_class_config *class,
-			  enum tidegate_setting setting)
-{
-	return class->settings.given & 1U << setting;
-}
-
 static bool tg_class_is_rest(const struct tg_class_config *class)
 {
 	return strcmp(class->name, TG_REST_CLASS) == 0;
+}
+
+struct tg_class_config *
+tg_datapath_config_class(struct tg_datapath_config *config, const char *name,
+			 struct tg_error *error)
+{
+	struct tg_class_config *entry = config->classes;
+
+	for (unsigned int i = 0; i < config->class_count; i++, entry++)
+		if (strcmp(entry->name, name) == 0)
+			return entry;
+	if (config->class_count == TG_MAX_CLASSES)
+		return tg_fail(error, NULL, "more than %d classes",
+			       TG_MAX_CLASSES);
+	config->class_count++;
+	snprintf(entry->name, sizeof(entry->name), "%s", name);
+	if (tg_class_is_rest(entry))
+		tidegate_settings_put(&entry->settings, TIDEGATE_SET_RETENTION,
+				      TG_REST_RETENTION_NS);
+	return entry;
 }
 
 int tg_datapath_config_set(struct tg_datapath_config *config,
 			   const char *class_name, const char *key,
 			   const char *value, struct tg_error *error)
 {
-	struct tg_class_config *class = config->classes;
+	struct tg_class_config *class =
+		tg_datapath_config_class(config, class_name, error);
 
-	while (class < config->classes + config->class_count &&
-	       strcmp(class->name, class_name) != 0)
-		class ++;
-	if (class == config->classes + TG_MAX_CLASSES)
-		return tg_fail(error, -E2BIG, "more than %d classes",
-			       TG_MAX_CLASSES);
-	if (class == config->classes + config->class_count) {
-		config->class_count++;
-		snprintf(class->name, sizeof(class->name), "%s", class_name);
-		if (tg_class_is_rest(class))
-			tidegate_settings_put(&class->settings,
-					      TIDEGATE_SET_RETENTION,
-					      TG_REST_RETENTION_NS);
-	}
+	if (!class)
+		return -E2BIG;
 	return tg_kernel_failed(
 		tidegate_settings_parse(&class->settings, key, value), error);
 }

@@ -10,11 +10,26 @@
 #define TG_MAX_CLASSES 64
 #define TG_REST_CLASS "rest"
 
+enum tg_bus_class {
+	TG_CLASS_CLIENT,
+	TG_CLASS_SERVER,
+	TG_CLASS_GROUP,
+	TG_BUS_CLASSES,
+};
+
+extern const char *const tg_bus_classes[TG_BUS_CLASSES];
+
 /* [class NAME] */
 struct tg_class_config {
 	char name[TIDEGATE_NAME_SIZE];
 	struct tidegate_settings settings;
 };
+
+static inline bool tg_class_sets(const struct tg_class_config *class,
+				 enum tidegate_setting setting)
+{
+	return class->settings.given & 1U << setting;
+}
 
 /* [datapath], and the classes. */
 struct tg_datapath_config {
@@ -40,6 +55,10 @@ struct tg_datapath {
 	uv_poll_t poll;
 };
 
+/* Finds or adds the class; NULL if there are too many. */
+struct tg_class_config *
+tg_datapath_config_class(struct tg_datapath_config *config, const char *name,
+			 struct tg_error *error);
 tg_must_check int tg_datapath_config_set(struct tg_datapath_config *config,
 					 const char *class_name,
 					 const char *key, const char *value,
