@@ -62,51 +62,35 @@ static int prepare(struct tg_call *call, size_t change, const char *body)
 	return tg_json_parse(tg_str(body), &call->body, &call->run.error);
 }
 
-FIXTURE(databases)
-{
-	char folder[32];
-	struct side sides[2];
-};
-
-static FIXTURE_SETUP(databases)
+static int side_open(struct side *side)
 {
 	static char engine[] = "sqlite", none[] = "";
+	struct tg_error error;
 
-	snprintf(self->folder, sizeof(self->folder),
-		 "/dev/shm/tidegate.XXXXXX");
-	ASSERT_TRUE(mkdtemp(self->folder));
-	for (int i = 0; i < 2; i++) {
-		struct side *side = &self->sides[i];
-		struct tg_error error;
-
-		snprintf(side->path, sizeof(side->path), "%s/%d", self->folder,
-			 i);
-		side->config = (struct tg_database_config){ engine, engine,
-							    side->path, none };
-		ASSERT_EQ(tg_database_open(&side->database, &side->config, 100,
-					   &error),
-			  0);
-		ASSERT_STREQ(script(side, schema), "{\"changes\":0}");
-	}
+	snprintf(side->path, sizeof(side->path), "/dev/shm/tidegate.XXXXXX");
+	close(mkstemp(side->path));
+	side->config = (struct tg_database_config){ engine, engine, side->path,
+						    none };
+	return tg_database_open(&side->database, &side->config, 100, &error) ||
+	       strcmp(script(side, schema), "{\"changes\":0}") != 0;
 }
 
-static FIXTURE_TEARDOWN(databases)
+static void side_close(struct side *side)
 {
-	for (struct side *side = self->sides; side < self->sides + 2; side++) {
-		for (int i = 0; i < GROUP; i++)
-			tg_call_reset(&side->calls[i], 0);
-		tg_db_session_close(side->session);
-		tg_database_close(&side->database);
-		unlink(side->path);
-	}
-	rmdir(self->folder);
+	for (int i = 0; i < GROUP; i++)
+		tg_call_reset(&side->calls[i], 0);
+	tg_db_session_close(side->session);
+	tg_database_close(&side->database);
+	unlink(side->path);
 }
 
-TEST_F(databases, a_group_equals_its_changes_in_turn)
+TEST(a_group_equals_its_changes_in_turn)
 {
-	struct side *grouped = &self->sides[0], *single = &self->sides[1];
+	static struct side sides[2];
+	struct side *grouped = &sides[0], *single = &sides[1];
 	int succeeded = 0, failed = 0;
 
+	ASSERT_EQ(side_open(grouped) || side_open(single), 0);
 	srand48(1);
 	for (int round = 0; round < 400; round++) {
 		const size_t kinds = TG_ARRAY_SIZE(changes) - (round % 8 != 0);
@@ -142,6 +126,8 @@ TEST_F(databases, a_group_equals_its_changes_in_turn)
 	}
 	EXPECT_GT(succeeded, 1000);
 	EXPECT_GT(failed, 1000);
+	side_close(grouped);
+	side_close(single);
 }
 
 TEST_HARNESS_MAIN
