@@ -109,7 +109,7 @@ mariadb_daemon()
 	local drop=()
 
 	((EUID)) || drop=(--user=mysql)
-	mariadbd --no-defaults "${drop[@]}" --datadir="$MARIADB_HOME/data" \
+	exec mariadbd --no-defaults "${drop[@]}" --datadir="$MARIADB_HOME/data" \
 		--socket="$MARIADB_HOME/socket" --pid-file="$MARIADB_HOME/pid" \
 		--bind-address=127.0.0.1 --port="$MARIADB_PORT" \
 		--skip-name-resolve --character-set-server=utf8mb4 \
