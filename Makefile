@@ -54,7 +54,7 @@ all:
 # A part comes after those that it uses.
 include $(wildcard $(addsuffix /Build.mk,kmod bpf userspace/base \
 	userspace/libtidegate userspace/tc userspace/cli userspace/daemon \
-	selftests))
+	userspace/engines selftests))
 
 all: $(TARGETS)
 

@@ -8,17 +8,6 @@
 DATABASE_PASSWORD=sesame-7731
 POSTGRES_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
 
-# Below the ephemeral range, so that no client takes it while a server restarts.
-free_port()
-{
-	local port
-
-	while port=$((20000 + SRANDOM % 12000)); do
-		[[ $(ss -Htan "sport = :$port") ]] || break
-	done
-	echo "$port"
-}
-
 # server_folder ACCOUNT: prints a new folder; root hands it to that account.
 server_folder()
 {

@@ -72,6 +72,17 @@ wait_for()
 	done
 }
 
+# Below the ephemeral range, so that no client takes it while a server restarts.
+free_port()
+{
+	local port
+
+	while port=$((20000 + SRANDOM % 12000)); do
+		[[ $(ss -Htan "sport = :$port") ]] || break
+	done
+	echo "$port"
+}
+
 now_ms()
 {
 	echo $((${EPOCHREALTIME/[.,]/} / 1000))

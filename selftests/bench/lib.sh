@@ -33,17 +33,6 @@ port_is_open()
 	(: < "/dev/tcp/127.0.0.1/$1") 2> /dev/null
 }
 
-# A port below those that the kernel hands out to clients.
-free_port()
-{
-	local port=$((20000 + RANDOM % 10000))
-
-	while port_is_open "$port"; do
-		port=$((port + 1))
-	done
-	echo "$port"
-}
-
 # sample KEY COMMAND...: the command prints a whole number, and more is better.
 sample()
 {

@@ -205,6 +205,9 @@ static inline bool tg_run_overdue(const struct tg_run *run)
 	return tg_now_ns() >= TG_READ_ONCE(run->deadline_ns);
 }
 
+/* Starts the text of an -EAGAIN whose outcome is unknown. */
+#define TG_IN_DOUBT "the change may or may not have been committed"
+
 /* Words an SQL error as Db2 does, with its SQLCODE, and returns -EIO. */
 int tg_sql_fail(struct tg_error *error, const char *sqlstate,
 		const char *format, ...) tg_printf(3, 4);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Reads just enough SQL to tell parameters from quoted text and comments. */
+/* Finds a statement's verb and its parameters. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/buf.h"
 #include "daemon/service/template.h"
+#include "engines/lexer.h"
 
 static const char *const tg_register_names[TG_REGISTERS] = {
 	[TG_REGISTER_SQLID] = "SQLID",
@@ -37,96 +38,6 @@ struct tg_scanner {
 	unsigned int unnamed; /* the ? so far */
 	bool has_verb;
 };
-
-static bool tg_is_word_start(char c)
-{
-	return isalpha((unsigned char)c) || c == '_' || (signed char)c < 0;
-}
-
-static bool tg_is_word(char c)
-{
-	return tg_is_word_start(c) || isdigit((unsigned char)c);
-}
-
-static struct tg_str tg_word_at(const char *at)
-{
-	struct tg_str word = { at, 0 };
-
-	while (tg_is_word(at[word.len]) || (word.len && at[word.len] == '$'))
-		word.len++;
-	return word;
-}
-
-/* Each of these returns the end of what starts at at, or NULL if it has none. */
-static const char *tg_quote_end(const char *at, char close, bool backslashes)
-{
-	for (at++; *at; at++) {
-		if ((backslashes && *at == '\\' && at[1]) ||
-		    (*at == close && at[1] == close))
-			at++;
-		else if (*at == close)
-			return at + 1;
-	}
-	return NULL;
-}
-
-static const char *tg_comment_end(const char *at, bool nests)
-{
-	unsigned int depth = 1;
-
-	for (at += 2; *at; at++) {
-		if (at[0] == '*' && at[1] == '/') {
-			if (!--depth)
-				return at + 2;
-			at++;
-		} else if (nests && at[0] == '/' && at[1] == '*') {
-			depth++;
-			at++;
-		}
-	}
-	return NULL;
-}
-
-static const char *tg_dollar_quote_end(const char *at)
-{
-	const char *body = at + 1, *end;
-
-	while (tg_is_word(*body))
-		body++;
-	if (*body++ != '$')
-		return at + 1;
-	end = memmem(body, strlen(body), at, body - at);
-	return end ? end + (body - at) : NULL;
-}
-
-/* White space or a comment; at itself if there is neither. */
-static const char *tg_blank_end(const char *at,
-				const struct tg_dialect *dialect)
-{
-	if (at[0] == '-' && at[1] == '-')
-		return at + strcspn(at, dialect->dollar_quotes ? "\r\n" : "\n");
-	if (at[0] == '/' && at[1] == '*')
-		return tg_comment_end(at, dialect->dollar_quotes);
-	return at + strspn(at, " \t\r\n\f");
-}
-
-static const char *tg_token_end(const char *at,
-				const struct tg_dialect *dialect)
-{
-	if (*at == '\'' || *at == '"' ||
-	    (*at == '`' && dialect->backtick_quotes))
-		return tg_quote_end(at, *at, false);
-	if (*at == '[' && dialect->bracket_quotes)
-		return tg_quote_end(at, ']', false);
-	if (dialect->dollar_quotes && *at == '$')
-		return tg_dollar_quote_end(at);
-	if (dialect->dollar_quotes && (*at == 'E' || *at == 'e') &&
-	    at[1] == '\'')
-		return tg_quote_end(at + 1, '\'', true);
-	if (at[0] == ':' && at[1] == ':')
-		return at + 2;
-	return at + TG_MAX(tg_word_at(at).len, 1);
-}
 
 static int tg_scan_marker(struct tg_scanner *scanner, const char *end,
 			  struct tg_str name, enum tg_register special)

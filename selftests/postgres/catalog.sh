@@ -1,0 +1,145 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Several gateways on one catalog.
+
+# shellcheck source=selftests/postgres/common.sh
+source "$(dirname "$0")/common.sh"
+
+declare -A URLS=()
+
+# on NAME: makes that gateway the one that commands and calls go to.
+on()
+{
+	export TIDEGATE_STATE=$WORK/$1
+	URL=${URLS[$1]-}
+}
+
+configure()
+{
+	on "$1"
+	write_config '[catalog]' "url = $POSTGRES_URL"
+}
+
+# Gateways a and b, and a service that both have cached. Leaves a in charge.
+start_pair()
+{
+	local name
+
+	postgres_database "case_$BASHPID"
+	for name in b a; do
+		configure $name
+		run_gateway
+		URLS[$name]=$URL
+	done
+	tidegate user add app <<< secret
+	publish one 'SELECT 1 AS n'
+	on b
+	call one
+	expect_rows '[{"n":1}]'
+	on a
+}
+
+# spreads STATUS COMMAND...: run on a, it gives calls on b that status in 1 s.
+# A gateway that cannot tell stops trusting its caches, so load cannot fail this.
+spreads()
+{
+	on a
+	"${@:2}"
+	on b
+	sleep 1
+	call one
+	expect_reply "$1"
+}
+
+test_a_change_on_one_holds_on_all()
+{
+	start_pair
+	spreads 403 tidegate revoke t.one app
+	spreads 200 tidegate grant t.one app
+	spreads 503 tidegate service stop 't.*'
+	spreads 200 tidegate service start t.one
+	spreads 401 tidegate user passwd app <<< other
+	LOGIN=app:other
+	tidegate service create t.one --version V2 --sql 'SELECT 2 AS n'
+	spreads 200 tidegate service default t.one --version V2
+	expect_rows '[{"n":2}]'
+	spreads 404 tidegate service drop t.one --all
+	spreads 401 tidegate user delete app
+}
+
+test_every_statement_of_the_catalog_runs()
+{
+	start_pair
+	mkdir -p "$WORK/sql/u"
+	printf '%s\n' '-- @grant app' '-- @timeLimit 90s' 'SELECT 1' |
+		tee "$WORK/sql/u/kept.sql" "$WORK/sql/u/changed.sql" > "$WORK/sql/u/gone.sql"
+	tidegate service apply "$WORK/sql" > /dev/null
+	rm "$WORK/sql/u/gone.sql"
+	echo 'SELECT 2' > "$WORK/sql/u/changed.sql"
+	on b
+	tidegate service apply "$WORK/sql" --prune > /dev/null
+	expect_eq services "$(tidegate service list 'u*.*' --json | jq -c 'map(.name)')" \
+		'["changed","kept"]'
+	expect_eq kept "$(tidegate service show u.kept --json | jq -c '[.time_limit, .grants]')" \
+		'["90s",["app"]]'
+	expect_eq changed "$(tidegate service show u.changed --json | jq -c '[.sql, .grants]')" \
+		'["SELECT 2\n",[]]'
+	request /services
+	expect_eq discovery "$(jq -c '[.DB2Services[].serviceName][2:]' <<< "$BODY")" '["one","kept"]'
+	expect_eq users "$(tidegate user list --json)" '[{"name":"app","admin":false,"external":false}]'
+	expect_failure 1 'already exists' tidegate user add app <<< secret
+	expect_failure 1 'already exists' publish one 'SELECT 1'
+	expect_failure 1 'does not exist' tidegate grant t.one $'nobody\xff'
+	LOGIN=$'a\xffp:secret' call one
+	expect_reply 401
+	request /services/t/%ff%00 --json ''
+	expect_match status "$STATUS" '40[04]'
+}
+
+test_gateways_start_at_once()
+{
+	local name pids=()
+
+	postgres_database crowd
+	for name in a b c d e f; do
+		configure $name
+	done
+	for name in a b c d e f; do
+		on $name
+		tidegated -c "$TIDEGATE_STATE.conf" 2> "$TIDEGATE_STATE.log" &
+		pids+=($!)
+		defer stop_gateway $! "$TIDEGATE_STATE.log"
+	done
+	for name in a b c d e f; do
+		on $name
+		GATEWAY=${pids[0]} pids=("${pids[@]:1}")
+		wait_for 30 gateway_answers
+		tidegate user add "user_$name" <<< secret
+	done
+	expect_eq users "$(tidegate user list --json | jq length)" 6
+}
+
+test_the_catalog_s_server_restarts()
+{
+	start_postgres
+	start_pair
+	postgres_ctl restart -m immediate
+	wait_for 30 tidegate revoke t.one app
+	on b
+	wait_for 30 answers 403 one
+	tidegate grant t.one app
+
+	# Meanwhile, another gateway could be revoking anything.
+	postgres_ctl stop -m fast
+	wait_for 30 answers 503 one
+	expect_reply 503 catalog
+	configure c
+	expect_failure 1 'catalog.*refused' timeout 60 tidegated -c "$TIDEGATE_STATE.conf"
+	postgres_ctl start
+	on b
+	wait_for 30 answers 200 one
+}
+
+start_postgres
+run_cases 2
