@@ -31,6 +31,11 @@ enum tg_cli_option {
 	TG_OPT_PRUNE,
 	TG_OPT_QUALIFIER,
 	TG_OPT_TIME_LIMIT,
+	TG_OPT_MESSAGES,
+	TG_OPT_PROJECT,
+	TG_OPT_QUEUE,
+	TG_OPT_REQUEST,
+	TG_OPT_WATCH,
 	TG_OPT_COUNT,
 };
 
@@ -68,6 +73,7 @@ extern const struct tg_command tg_user_commands[];
 extern const struct tg_command tg_service_commands[];
 extern const struct tg_command tg_query_commands[];
 extern const struct tg_command tg_stats_commands[];
+extern const struct tg_command tg_bus_commands[];
 
 /*
  * Asks the daemon how it is and appends its answer, a JSON object, to out.

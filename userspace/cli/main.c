@@ -7,17 +7,10 @@
 #include "cli/cli.h"
 
 static const struct tg_command *const tg_groups[] = {
-	tg_device_commands,
-	tg_class_commands,
-	tg_tag_commands,
-	tg_conn_commands,
-	tg_watch_commands,
-	tg_top_commands,
-	tg_user_commands,
-	tg_service_commands,
-	tg_query_commands,
-	tg_stats_commands,
-	NULL,
+	tg_device_commands, tg_class_commands,	 tg_tag_commands,
+	tg_conn_commands,   tg_watch_commands,	 tg_top_commands,
+	tg_user_commands,   tg_service_commands, tg_query_commands,
+	tg_stats_commands,  tg_bus_commands,	 NULL,
 };
 
 static const struct option tg_options[TG_OPT_COUNT + 1] = {
@@ -39,6 +32,11 @@ static const struct option tg_options[TG_OPT_COUNT + 1] = {
 	[TG_OPT_PRUNE] = { "prune", no_argument, NULL, 0 },
 	[TG_OPT_QUALIFIER] = { "qualifier", required_argument, NULL, 0 },
 	[TG_OPT_TIME_LIMIT] = { "time-limit", required_argument, NULL, 0 },
+	[TG_OPT_MESSAGES] = { "count", required_argument, NULL, 0 },
+	[TG_OPT_PROJECT] = { "project", required_argument, NULL, 0 },
+	[TG_OPT_QUEUE] = { "queue", required_argument, NULL, 0 },
+	[TG_OPT_REQUEST] = { "request", no_argument, NULL, 0 },
+	[TG_OPT_WATCH] = { "watch", no_argument, NULL, 0 },
 };
 
 /* Steps through every command; start with *group at 0 and command NULL. */
@@ -91,7 +89,7 @@ static unsigned int tg_list_commands(FILE *out, const char *word)
 		if (!count++)
 			fputs("usage: tidegate [--state DIR] COMMAND [--help]\n\n",
 			      out);
-		fprintf(out, "  %-16s%s\n", command->name, command->summary);
+		fprintf(out, "  %-19s%s\n", command->name, command->summary);
 	}
 	return count;
 }

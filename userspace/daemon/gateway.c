@@ -80,9 +80,11 @@ static void tg_shard_stop(struct tg_shard *shard, const uint64_t *grace_ns,
 static void tg_gateway_expired(struct tg_datapath *datapath,
 			       const uint64_t *cookies, unsigned int count)
 {
-	tg_gateway_notify(tg_container_of(datapath, struct tg_gateway,
-					  datapath),
-			  tg_shard_expire, cookies, count);
+	struct tg_gateway *gateway =
+		tg_container_of(datapath, struct tg_gateway, datapath);
+
+	tg_gateway_notify(gateway, tg_shard_expire, cookies, count);
+	tg_bus_expire(&gateway->bus, cookies, count);
 }
 
 static void tg_gateway_retention_changed(struct tg_datapath *datapath)
@@ -162,8 +164,11 @@ void tg_keys_free(struct tg_keys *keys)
 	tg_jwt_trust_free(&keys->jwt);
 }
 
-static uint64_t tg_gateway_connection_limit(const struct tg_gateway *gateway)
+/* REST and the bus each have a limit, and share what descriptors there are. */
+static void tg_gateway_limit_connections(struct tg_gateway *gateway)
 {
+	struct tg_listener *rest = &gateway->rest.listener;
+	struct tg_listener *bus = &gateway->bus.listener;
 	const struct tg_config *config = gateway->config;
 	const uint64_t wanted = config->rest.max_connections;
 	const uint64_t reserve =
@@ -171,14 +176,19 @@ static uint64_t tg_gateway_connection_limit(const struct tg_gateway *gateway)
 		TG_FILES_PER_THREAD *
 			(gateway->shard_count + config->database_count) +
 		TG_FILES_PER_WORKER * config->rest.dispatch.max_workers;
-	const uint64_t files = tg_raise_file_limit(wanted + reserve);
+	const uint64_t files = tg_raise_file_limit(
+		wanted + reserve +
+		(tg_bus_is_on(&gateway->bus) ? config->bus.max_client_conns :
+					       0));
 	const uint64_t room = files - TG_MIN(reserve, files * 3 / 4);
 
-	if (room >= wanted)
-		return wanted;
-	tg_log("the limit of %ju open files leaves room for %ju connections, not for %ju",
-	       (uintmax_t)files, (uintmax_t)room, (uintmax_t)wanted);
-	return room;
+	rest->max_connections = TG_MIN(wanted, room);
+	rest->max_together = bus->max_together = room;
+	rest->sibling = bus;
+	bus->sibling = rest;
+	if (room < wanted)
+		tg_log("the limit of %ju open files leaves room for %ju connections, not for %ju",
+		       (uintmax_t)files, (uintmax_t)room, (uintmax_t)wanted);
 }
 
 static int tg_gateway_listen(struct tg_gateway *gateway,
@@ -189,7 +199,13 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 	struct tg_listener *listener = &gateway->rest.listener;
 	int err;
 
-	listener->max_connections = tg_gateway_connection_limit(gateway);
+	gateway->bus.config = &config->bus;
+	gateway->bus.tls = config->bus.tls ? gateway->rest.tls : NULL;
+	err = tg_bus_listen(&gateway->bus, error);
+	if (err)
+		return err;
+
+	tg_gateway_limit_connections(gateway);
 	listener->refusal = gateway->rest.tls ? TG_STR("") : tg_rest_refusal;
 	err = tg_addresses_parse(config->rest.listen, &listener->addresses,
 				 error);
@@ -197,8 +213,9 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 		err = tg_listener_bind(listener, gateway->shard_count, error);
 	if (!err)
 		err = tg_datapath_open(&gateway->datapath, &config->datapath,
-				       &listener->addresses, account->uid,
-				       error);
+				       &listener->addresses,
+				       &gateway->bus.listener.addresses,
+				       account->uid, error);
 	gateway->datapath.expired = tg_gateway_expired;
 	gateway->datapath.retention_changed = tg_gateway_retention_changed;
 	gateway->rest.kernel_retires = gateway->datapath.kernel;
@@ -291,6 +308,9 @@ int tg_gateway_open(struct tg_gateway *gateway,
 	if (!err)
 		err = tg_loop_init(&gateway->loop, gateway->shard_count, error);
 	if (!err)
+		err = tg_bus_start(&gateway->bus, &gateway->verifier,
+				   &gateway->datapath, error);
+	if (!err)
 		tg_runner_init(&gateway->runner, &gateway->dispatcher,
 			       &gateway->loop);
 	return err;
@@ -342,6 +362,7 @@ void tg_gateway_stop(struct tg_gateway *gateway)
 		return;
 	gateway->stopping = true;
 	tg_datapath_stop(&gateway->datapath);
+	tg_bus_stop(&gateway->bus);
 	tg_gateway_notify(gateway, tg_shard_stop,
 			  &gateway->config->daemon.stop_timeout_ns, 1);
 	tg_loop_release(&gateway->loop);
@@ -349,10 +370,12 @@ void tg_gateway_stop(struct tg_gateway *gateway)
 
 void tg_gateway_close(struct tg_gateway *gateway)
 {
+	tg_bus_join(&gateway->bus);
 	/* A thread that has handed in its job may still be ringing the loop. */
 	tg_pool_destroy(&gateway->chores);
 	tg_pool_destroy(&gateway->dispatcher.workers);
 	tg_verifier_destroy(&gateway->verifier);
+	tg_bus_close(&gateway->bus);
 
 	for (unsigned int i = 0; i < gateway->shard_count; i++) {
 		struct tg_shard *shard = &gateway->shards[i];
@@ -415,6 +438,7 @@ int tg_gateway_reload(struct tg_gateway *gateway, struct tg_buf *out,
 		tg_config_compare(gateway->config, wanted, out);
 		tg_json_close_array(out);
 		tg_json_close_object(out);
+		tg_bus_reload(&gateway->bus, &wanted->bus);
 	}
 	tg_config_free(wanted);
 	return err;

@@ -2,6 +2,7 @@
 #ifndef TG_GATEWAY_H
 #define TG_GATEWAY_H
 
+#include "daemon/bus/bus.h"
 #include "daemon/config.h"
 #include "daemon/process.h"
 
@@ -44,6 +45,7 @@ struct tg_gateway {
 	struct tg_rest rest;
 	struct tg_shard *shards;
 	unsigned int shard_count;
+	struct tg_bus bus;
 
 	struct tg_pool chores;
 	struct tg_lane rest_chores;
@@ -80,7 +82,7 @@ void tg_gateway_stop(struct tg_gateway *gateway);
 void tg_gateway_close(struct tg_gateway *gateway);
 
 /*
- * Reads the file again, for its keys and classes, and appends a JSON object
+ * Reads the file again, for its keys, classes and bus, and appends a JSON object
  * that names what only a restart can change. A bad file changes nothing.
  */
 tg_must_check int tg_gateway_reload(struct tg_gateway *gateway,

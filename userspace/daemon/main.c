@@ -113,6 +113,7 @@ static int tg_daemon_serve(struct tg_daemon *daemon,
 {
 	struct tg_gateway *gateway = &daemon->gateway;
 	const struct tg_addresses *rest = &gateway->rest.listener.addresses;
+	const struct tg_addresses *bus = &gateway->bus.listener.addresses;
 	int err = tg_enter_state(daemon->state, account, error);
 
 	/* Both are better met as errors of the write that caused them. */
@@ -130,6 +131,10 @@ static int tg_daemon_serve(struct tg_daemon *daemon,
 		tg_log("serving REST on http%s://%s",
 		       gateway->rest.tls ? "s" : "",
 		       tg_address_format(&rest->list[i]).text);
+	for (unsigned int i = 0; i < bus->count; i++)
+		tg_log("serving the bus on %s://%s",
+		       gateway->bus.tls ? "tls" : "nats",
+		       tg_address_format(&bus->list[i]).text);
 	err = tg_gateway_run(gateway, error);
 	if (!err)
 		tg_gateway_close(gateway);

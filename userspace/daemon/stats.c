@@ -226,6 +226,7 @@ void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out)
 	tg_report_workers(&report);
 	tg_report_databases(&report);
 	tg_report_security(&report);
+	tg_bus_stats(&gateway->bus, out);
 	tg_json_open_array(out, "hints");
 	tg_buf_add(out, tg_buf_str(&report.hints));
 	tg_json_close_array(out);
@@ -233,21 +234,26 @@ void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out)
 	tg_buf_free(&report.hints);
 }
 
+static void tg_json_addresses(struct tg_buf *out, const char *key,
+			      const struct tg_addresses *addresses)
+{
+	tg_json_open_array(out, key);
+	for (unsigned int i = 0; i < addresses->count; i++)
+		tg_json_string(out, NULL,
+			       tg_address_format(&addresses->list[i]).text);
+	tg_json_close_array(out);
+}
+
 void tg_gateway_status(const struct tg_gateway *gateway, struct tg_buf *out)
 {
-	const struct tg_addresses *rest = &gateway->rest.listener.addresses;
-
 	tg_json_open_object(out, NULL);
 	tg_json_bool(out, "ready",
 		     !gateway->stopping && !tg_rest_fault(&gateway->rest));
 	tg_json_string(out, "fault", tg_rest_fault(&gateway->rest));
 	tg_json_string(out, "version", TG_VERSION);
 	tg_json_int(out, "pid", getpid());
-	tg_json_open_array(out, "rest");
-	for (unsigned int i = 0; i < rest->count; i++)
-		tg_json_string(out, NULL,
-			       tg_address_format(&rest->list[i]).text);
-	tg_json_close_array(out);
+	tg_json_addresses(out, "rest", &gateway->rest.listener.addresses);
+	tg_json_addresses(out, "bus", &gateway->bus.listener.addresses);
 	tg_json_bool(out, "tls", gateway->rest.tls);
 	tg_json_string(
 		out, "datapath",

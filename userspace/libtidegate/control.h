@@ -22,6 +22,8 @@
 
 #define TG_CONTROL_VERSION 1
 #define TG_CONTROL_SOCKET "control"
+/* Beside it: the bus, in the NATS protocol, for the same users, as admins. */
+#define TG_BUS_SOCKET "bus"
 #define TG_CONTROL_PAGE 32768
 #define TG_CONTROL_MAX_REQUEST ((size_t)64 * 1024 * 1024)
 
@@ -83,6 +85,9 @@ struct tg_control_message {
 
 /* option if it is given, else $TIDEGATE_STATE, else the user's default. */
 char *tg_state_folder(const char *option);
+
+/* Returns a connection to a Unix socket of the state folder, or a negative errno. */
+tg_must_check int tg_state_connect(const char *state, const char *name);
 
 /* Makes a pair of netlink sockets that take messages only from each other. */
 tg_must_check int tg_control_pair(int fds[2]);

@@ -18,23 +18,29 @@ struct tg_channel {
 };
 
 /* By way of the folder's descriptor, since its path may not fit an address. */
-static int tg_channel_connect(struct tg_channel *channel, const char *state)
+int tg_state_connect(const char *state, const char *name)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const int folder = open(state, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int err = 0;
+	int fd, err = 0;
 
 	if (folder < 0)
 		return -errno;
 	snprintf(address.sun_path, sizeof(address.sun_path),
-		 "/proc/self/fd/%d/" TG_CONTROL_SOCKET, folder);
-	channel->unix_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (channel->unix_fd < 0 ||
-	    connect(channel->unix_fd, (struct sockaddr *)&address,
-		    sizeof(address)))
+		 "/proc/self/fd/%d/%s", folder, name);
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
 		err = -errno;
+	if (err && fd >= 0)
+		close(fd);
 	close(folder);
-	return err;
+	return err ? err : fd;
+}
+
+static int tg_channel_connect(struct tg_channel *channel, const char *state)
+{
+	channel->unix_fd = tg_state_connect(state, TG_CONTROL_SOCKET);
+	return TG_MIN(channel->unix_fd, 0);
 }
 
 static int tg_be_patient(int fd, int option)

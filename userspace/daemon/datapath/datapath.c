@@ -24,13 +24,9 @@ const char *const tg_bus_classes[TG_BUS_CLASSES] = {
 	[TG_CLASS_GROUP] = "group",
 };
 
-struct tg_class_name {
-	char text[2 * TIDEGATE_NAME_SIZE];
-};
-
 /* Untagged traffic is everyone's, so its class takes no prefix. */
-static struct tg_class_name tg_class_name(const struct tg_datapath *datapath,
-					  const char *name)
+struct tg_class_name tg_class_name(const struct tg_datapath *datapath,
+				   const char *name)
 {
 	struct tg_class_name full;
 
@@ -48,6 +44,14 @@ static int tg_kernel_failed(int err, struct tg_error *error)
 static bool tg_class_is_rest(const struct tg_class_config *class)
 {
 	return strcmp(class->name, TG_REST_CLASS) == 0;
+}
+
+static bool tg_class_is_served(const struct tg_class_config *class)
+{
+	for (int i = 0; i < TG_BUS_CLASSES; i++)
+		if (strcmp(class->name, tg_bus_classes[i]) == 0)
+			return true;
+	return tg_class_is_rest(class);
 }
 
 struct tg_class_config *
@@ -93,7 +97,7 @@ int tg_datapath_config_check(const struct tg_datapath_config *config,
 	for (unsigned int i = 0; i < config->class_count; i++) {
 		const struct tg_class_config *class = &config->classes[i];
 
-		if (tg_class_is_rest(class) &&
+		if (tg_class_is_served(class) &&
 		    tg_class_sets(class, TIDEGATE_SET_OWNER))
 			return tg_fail(
 				error, -EINVAL,
@@ -179,7 +183,7 @@ static int tg_datapath_set_classes(struct tg_datapath *datapath,
 								class->name);
 		const bool ours = !tg_class_sets(class, TIDEGATE_SET_OWNER);
 
-		if (claimant && ours && !tg_class_is_rest(class))
+		if (claimant && ours)
 			err = tidegate_events_claim(datapath->events, name.text,
 						    *claimant);
 		if (!err && (claimant || ours))
@@ -206,27 +210,15 @@ static int tg_datapath_claim_rest(struct tg_datapath *datapath, uid_t owner)
 		     tidegate_class_set(datapath->kernel, name.text, &first, 0);
 }
 
-static int tg_datapath_set_up(struct tg_datapath *datapath,
-			      const struct tg_addresses *rest, uid_t owner,
-			      struct tg_error *error)
+static int tg_datapath_tag(struct tg_datapath *datapath,
+			   const struct tg_addresses *listeners,
+			   const char *class_name, struct tg_error *error)
 {
-	const struct tg_class_name name = tg_class_name(datapath,
-							TG_REST_CLASS);
-	int err = tidegate_open(&datapath->kernel);
+	const struct tg_class_name name = tg_class_name(datapath, class_name);
+	int err = 0;
 
-	if (!err)
-		err = tidegate_events_open(&datapath->events);
-	if (!err && rest->count)
-		err = tg_datapath_claim_rest(datapath, owner);
-	if (!err)
-		err = tg_datapath_set_classes(datapath, datapath->config,
-					      &owner);
-	if (err)
-		return tg_kernel_failed(err, error);
-
-	err = tg_datapath_attach(datapath, error);
-	for (unsigned int i = 0; !err && i < rest->count; i++) {
-		const union tg_address *address = &rest->list[i];
+	for (unsigned int i = 0; !err && i < listeners->count; i++) {
+		const union tg_address *address = &listeners->list[i];
 
 		err = tg_datapath_check_cover(datapath, address, error);
 		if (!err)
@@ -236,6 +228,36 @@ static int tg_datapath_set_up(struct tg_datapath *datapath,
 						  name.text),
 				error);
 	}
+	return err;
+}
+
+static int tg_datapath_set_up(struct tg_datapath *datapath,
+			      const struct tg_addresses *rest,
+			      const struct tg_addresses *bus, uid_t owner,
+			      struct tg_error *error)
+{
+	int err = tidegate_open(&datapath->kernel);
+
+	if (!err)
+		err = tidegate_events_open(&datapath->events);
+	if (!err && rest->count)
+		err = tg_datapath_claim_rest(datapath, owner);
+	for (int i = 0; !err && bus->count && i < TG_BUS_CLASSES; i++)
+		err = tidegate_events_claim(
+			datapath->events,
+			tg_class_name(datapath, tg_bus_classes[i]).text, owner);
+	if (!err)
+		err = tg_datapath_set_classes(datapath, datapath->config,
+					      &owner);
+	if (err)
+		return tg_kernel_failed(err, error);
+
+	err = tg_datapath_attach(datapath, error);
+	if (!err)
+		err = tg_datapath_tag(datapath, rest, TG_REST_CLASS, error);
+	if (!err)
+		err = tg_datapath_tag(datapath, bus,
+				      tg_bus_classes[TG_CLASS_CLIENT], error);
 	return err;
 }
 
@@ -264,14 +286,15 @@ static void tg_datapath_read_retention(struct tg_datapath *datapath,
 
 int tg_datapath_open(struct tg_datapath *datapath,
 		     const struct tg_datapath_config *config,
-		     const struct tg_addresses *rest, uid_t owner,
+		     const struct tg_addresses *rest,
+		     const struct tg_addresses *bus, uid_t owner,
 		     struct tg_error *error)
 {
 	int err = 0;
 
 	datapath->config = config;
 	if (config->devices[0])
-		err = tg_datapath_set_up(datapath, rest, owner, error);
+		err = tg_datapath_set_up(datapath, rest, bus, owner, error);
 	if (err)
 		tg_error_prefix(error, "cannot set up the data path");
 	else

@@ -55,6 +55,14 @@ struct tg_datapath {
 	uv_poll_t poll;
 };
 
+struct tg_class_name {
+	char text[2 * TIDEGATE_NAME_SIZE];
+};
+
+/* With the prefix: as the kernel knows it. Any thread may ask. */
+struct tg_class_name tg_class_name(const struct tg_datapath *datapath,
+				   const char *name);
+
 /* Finds or adds the class; NULL if there are too many. */
 struct tg_class_config *
 tg_datapath_config_class(struct tg_datapath_config *config, const char *name,
@@ -74,7 +82,8 @@ tg_datapath_config_check(const struct tg_datapath_config *config,
  */
 tg_must_check int tg_datapath_open(struct tg_datapath *datapath,
 				   const struct tg_datapath_config *config,
-				   const struct tg_addresses *rest, uid_t owner,
+				   const struct tg_addresses *rest,
+				   const struct tg_addresses *bus, uid_t owner,
 				   struct tg_error *error);
 
 void tg_datapath_start(struct tg_datapath *datapath, struct tg_loop *loop);

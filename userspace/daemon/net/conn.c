@@ -178,11 +178,36 @@ static bool tg_conn_write(struct tg_conn *conn)
 	return false;
 }
 
+size_t tg_conn_write_vectors(struct tg_conn *conn, struct iovec *vectors,
+			     int count)
+{
+	const struct msghdr message = { .msg_iov = vectors,
+					.msg_iovlen = count };
+	ssize_t len;
+
+	if (conn->tls || count == 1) {
+		len = tg_conn_send(conn, vectors->iov_base, vectors->iov_len);
+	} else {
+		len = sendmsg(conn->fd, &message, MSG_NOSIGNAL);
+		len = len < 0 ? -errno : len;
+	}
+	if (len > 0) {
+		conn->bytes_sent += len;
+		return len;
+	}
+	if (len == -EAGAIN || len == -EINTR)
+		conn->blocked = true;
+	else
+		tg_conn_close(conn);
+	return 0;
+}
+
 static void tg_conn_send_output(struct tg_conn *conn)
 {
 	const bool had_output = conn->out.len;
 
-	if (conn->blocked || !tg_conn_write(conn))
+	if (conn->blocked ||
+	    !(conn->ops->output ? conn->ops->output : tg_conn_write)(conn))
 		return;
 	if (!conn->finishing) {
 		if (had_output)

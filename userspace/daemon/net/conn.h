@@ -2,6 +2,8 @@
 #ifndef TG_CONN_H
 #define TG_CONN_H
 
+#include <sys/uio.h>
+
 #include "daemon/net/loop.h"
 #include "daemon/net/tls.h"
 
@@ -14,6 +16,11 @@ struct tg_conn_ops {
 	 * the next bytes, or after tg_conn_resume().
 	 */
 	size_t (*input)(struct tg_conn *conn, struct tg_str bytes);
+	/*
+	 * For a protocol that queues its output itself, and not in out: sends
+	 * it by tg_conn_write_vectors(), and returns true once nothing is left.
+	 */
+	bool (*output)(struct tg_conn *conn);
 	/* The socket has taken all the output. */
 	void (*drained)(struct tg_conn *conn);
 	/* The peer will send no more. What it sent may still be offered. */
@@ -64,6 +71,13 @@ static inline void tg_conn_flush(struct tg_conn *conn)
 	if (!conn->closing)
 		tg_loop_defer(conn->loop, TG_PHASE_FLUSH, &conn->service);
 }
+
+/*
+ * Returns how much the socket took; after 0, conn is blocked or closing. The
+ * next call has to start with the bytes that were not taken.
+ */
+size_t tg_conn_write_vectors(struct tg_conn *conn, struct iovec *vectors,
+			     int count);
 
 static inline size_t tg_conn_unsent(const struct tg_conn *conn)
 {

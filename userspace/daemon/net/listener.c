@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <limits.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "daemon/net/listener.h"
@@ -36,13 +38,38 @@ static int tg_listener_open(union tg_address *address, bool first, int *fd)
 	       listen(*fd, INT_MAX) || getsockname(*fd, &address->any, &len);
 }
 
-int tg_listener_bind(struct tg_listener *listener, unsigned int loop_count,
-		     struct tg_error *error)
+static void tg_listener_allocate(struct tg_listener *listener,
+				 unsigned int loop_count)
 {
 	const size_t size = loop_count * sizeof(*listener->fds);
 
 	listener->fds = memset(tg_zalloc(size), -1, size);
 	listener->loop_count = loop_count;
+}
+
+int tg_listener_bind_path(struct tg_listener *listener, const char *path,
+			  struct tg_error *error)
+{
+	struct sockaddr_un address = { AF_UNIX };
+	const int fd = socket(AF_UNIX,
+			      SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	tg_listener_allocate(listener, 1);
+	listener->addresses.count = 1;
+	listener->fds[0][0] = fd;
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	if (fd < 0 || (unlink(path) && errno != ENOENT) ||
+	    bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    listen(fd, INT_MAX))
+		return tg_error_set_errno(error, "cannot make the socket %s",
+					  path);
+	return 0;
+}
+
+int tg_listener_bind(struct tg_listener *listener, unsigned int loop_count,
+		     struct tg_error *error)
+{
+	tg_listener_allocate(listener, loop_count);
 	for (unsigned int i = 0; i < listener->addresses.count; i++) {
 		union tg_address *address = &listener->addresses.list[i];
 		const struct tg_address_text name = tg_address_format(address);
@@ -76,7 +103,10 @@ static void tg_acceptor_admit(struct tg_acceptor *acceptor, int fd)
 	struct tg_listener *listener = acceptor->listener;
 	const uint64_t count = TG_ATOMIC_ADD(listener->connections, 1);
 
-	if (count > TG_READ_ONCE(listener->max_connections)) {
+	if (count > TG_READ_ONCE(listener->max_connections) ||
+	    (listener->sibling &&
+	     count + TG_READ_ONCE(listener->sibling->connections) >
+		     listener->max_together)) {
 		/* Unread input would turn the close into a reset. */
 		recv(fd, NULL, INT_MAX, MSG_TRUNC);
 		send(fd, listener->refusal.data, listener->refusal.len,

@@ -11,6 +11,9 @@ struct tg_listener {
 	struct tg_addresses addresses; /* a port of 0 becomes the one chosen */
 	uint64_t max_connections;
 	struct tg_str refusal; /* sent to a connection past that number */
+	/* May be NULL: another that draws on the same descriptors. */
+	const struct tg_listener *sibling;
+	uint64_t max_together;
 
 	int (*fds)[TG_MAX_ADDRESSES];
 	unsigned int loop_count;
@@ -33,6 +36,11 @@ struct tg_acceptor {
 tg_must_check int tg_listener_bind(struct tg_listener *listener,
 				   unsigned int loop_count,
 				   struct tg_error *error);
+
+/* Makes it a Unix socket instead, for one loop. It replaces what is at path. */
+tg_must_check int tg_listener_bind_path(struct tg_listener *listener,
+					const char *path,
+					struct tg_error *error);
 
 /* Also after a failure to bind. */
 void tg_listener_destroy(struct tg_listener *listener);

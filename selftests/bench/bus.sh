@@ -1,0 +1,124 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The bus against nats-server and Redis, all with their default limits. $PARTS,
+# a regular expression, picks among throughput, latency, memory and neighbours.
+
+# shellcheck source=selftests/bench/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+export BUS_LOGIN=app:secret
+SERVERS=(tidegate nats-server)
+declare -A PORTS=() PIDS=()
+
+# LABEL|OPTIONS
+LOADS=(
+	'1 to 1, 16 B|--size 16'
+	'1 to 1, 128 B|'
+	'1 to 10, 16 B|--size 16 --subscribers 10'
+	'1 to 10, 128 B|--subscribers 10'
+	'queue group of 10, 16 B|--size 16 --subscribers 10 --queue'
+	'queue group of 10, 128 B|--subscribers 10 --queue'
+	'100,000 subjects, 16 B|--size 16 --subjects 100000'
+	'100,000 subjects, 128 B|--subjects 100000'
+	'1 to 100, 128 B|--subscribers 100 --window 256000'
+	'1 to 1, 4 KB|--size 4096'
+)
+
+start_servers()
+{
+	PORTS[tidegate]=$(free_port)
+	LISTEN=off BUS_LISTEN=127.0.0.1:${PORTS[tidegate]} start_gateway
+	PIDS[tidegate]=$GATEWAY
+
+	PORTS[nats-server]=$(free_port)
+	printf '%s\n' "listen: 127.0.0.1:${PORTS[nats-server]}" \
+		'authorization { user: app, password: secret }' > "$WORK/nats.conf"
+	spawn nats-server -c "$WORK/nats.conf" 2> /dev/null
+	PIDS[nats-server]=$!
+	wait_for 30 port_is_open "${PORTS[nats-server]}"
+
+	PORTS[redis]=$(free_port)
+	spawn redis-server --bind 127.0.0.1 --port "${PORTS[redis]}" --save '' \
+		--dir "$WORK" > /dev/null
+	wait_for 30 port_is_open "${PORTS[redis]}"
+}
+
+# drive SERVER [OPTION]...
+drive()
+{
+	local dialect=(--login "$BUS_LOGIN")
+
+	[[ $1 != redis ]] || dialect=(--redis)
+	pump --port "${PORTS[$1]}" "${dialect[@]}" --ms $((DURATION * 1000)) "${@:2}"
+}
+
+throughput()
+{
+	local load options server round
+
+	heading 'Deliveries a second'
+	for load in "${LOADS[@]}"; do
+		[[ $load =~ ${LOAD-.} ]] || continue
+		read -ra options <<< "${load#*|}"
+		for ((round = 0; round < ROUNDS; round++)); do
+			for server in "${SERVERS[@]}" redis; do
+				# Redis has no queue groups.
+				[[ $server$load != redis*--queue ]] || continue
+				sample "$server:$load" drive "$server" "${options[@]}"
+			done
+		done
+		compare "${load%|*}" "tidegate:$load" "nats-server:$load"
+		[[ $load == *--queue ]] || compare '' "tidegate:$load" "redis:$load"
+	done
+}
+
+latency()
+{
+	local server round times
+
+	heading 'Request and reply, ns (less wins)'
+	for ((round = 0; round < ROUNDS; round++)); do
+		for server in "${SERVERS[@]}"; do
+			times=$(busprobe latency "${PORTS[$server]}")
+			sample "$server:p50" echo "${times% *}"
+			sample "$server:p99" echo "${times#* }"
+		done
+	done
+	compare median tidegate:p50 nats-server:p50
+	compare '99th percentile' tidegate:p99 nats-server:p99
+}
+
+# It runs first, since a server would reuse the memory of other loads.
+memory()
+{
+	local server
+
+	heading 'Bytes for an idle client'
+	for server in "${SERVERS[@]}"; do
+		sample "$server:idle" busprobe idle "${PORTS[$server]}" \
+			"${PIDS[$server]}" 10000
+	done
+	compare 'one subscription, of 10,000' tidegate:idle nats-server:idle
+}
+
+# nats-server is left out: it would take minutes to deliver what is in flight.
+neighbours()
+{
+	local round kind
+
+	heading 'Beside another, against alone'
+	for ((round = 0; round < ROUNDS; round++)); do
+		sample alone: drive tidegate
+		for kind in stalled slow; do
+			sample "$kind" drive tidegate --beside "$kind"
+		done
+	done
+	compare 'a stalled subscriber' stalled alone:
+	compare 'one that reads 1 MB/s' slow alone:
+}
+
+start_servers
+for part in memory throughput latency neighbours; do
+	[[ ! $part =~ ${PARTS-.} ]] || "$part"
+done

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: MIT
+/* The bus as a whole: its thread, its projects, and what other threads ask. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "daemon/bus/peer.h"
+#include "libtidegate/control.h"
+
+#define TG_TICK_MS 100
+#define TG_TICKS_PER_TRIM 10
+/* A change of the catalog is seen at the next tick; this is for expiries. */
+#define TG_TICKS_PER_CHECK 50
+#define TG_MAX_LOCAL_PEERS 256
+
+/* A request from the main thread. */
+struct tg_bus_order {
+	struct tg_job job;
+	struct tg_bus *bus;
+	void (*act)(struct tg_bus *bus, const void *data, size_t size);
+	size_t size;
+	uint64_t data[];
+};
+
+static void tg_bus_order_arrived(struct tg_job *job)
+{
+	struct tg_bus_order *order = tg_container_of(job, struct tg_bus_order,
+						     job);
+
+	order->act(order->bus, order->data, order->size);
+	free(order);
+}
+
+static void tg_bus_ask(struct tg_bus *bus,
+		       void (*act)(struct tg_bus *, const void *, size_t),
+		       const void *data, size_t size)
+{
+	struct tg_bus_order *order;
+
+	if (!tg_bus_is_on(bus))
+		return;
+	order = tg_zalloc(sizeof(*order) + size);
+	order->job.loop = &bus->loop;
+	order->job.done = tg_bus_order_arrived;
+	order->bus = bus;
+	order->act = act;
+	order->size = size;
+	memcpy(order->data, data, size);
+	tg_loop_post(&order->job);
+}
+
+struct tg_project *tg_project_find(struct tg_bus *bus, struct tg_str name)
+{
+	struct tg_list *link;
+
+	tg_list_for_each(link, &bus->projects) {
+		struct tg_project *project =
+			tg_container_of(link, struct tg_project, link);
+
+		if (tg_str_equal(tg_str(project->name), name))
+			return project;
+	}
+	return NULL;
+}
+
+static void tg_project_ensure(struct tg_bus *bus, const char *name)
+{
+	struct tg_project *project;
+
+	if (tg_project_find(bus, tg_str(name)))
+		return;
+	project = tg_zalloc(sizeof(*project));
+	snprintf(project->name, sizeof(project->name), "%s", name);
+	tg_list_append(&bus->projects, &project->link);
+}
+
+static uint64_t tg_bus_max_clients(const struct tg_bus *bus)
+{
+	return bus->config->max_client_conns ? bus->config->max_client_conns :
+					       UINT64_MAX;
+}
+
+static void tg_bus_configure(struct tg_bus *bus)
+{
+	const struct tg_bus_config *config = bus->config;
+
+	tg_project_ensure(bus, TG_DEFAULT_PROJECT);
+	for (unsigned int i = 0; i < config->role_count; i++)
+		tg_project_ensure(bus, config->roles[i].project);
+	TG_WRITE_ONCE(bus->listener.max_connections, tg_bus_max_clients(bus));
+	tg_passes_recast(bus);
+	tg_health_configure(bus);
+	tg_watch_configure(bus);
+}
+
+static void tg_bus_tick(uv_timer_t *tick)
+{
+	struct tg_bus *bus = tg_container_of(tick, struct tg_bus, tick);
+	const uint64_t generation =
+		tg_catalog_generation(bus->gate.verifier->catalog);
+
+	if (++bus->ticks % TG_TICKS_PER_CHECK == 0 ||
+	    generation != bus->catalog_generation) {
+		bus->catalog_generation = generation;
+		tg_passes_check(bus);
+	}
+	if (bus->ticks % TG_TICKS_PER_TRIM == 0)
+		tg_store_trim(&bus->store);
+	/* Their recipients may have stalled, or changed. */
+	tg_bus_wake(bus);
+}
+
+static void tg_bus_accepted(struct tg_acceptor *acceptor, int fd)
+{
+	tg_peer_accept(tg_container_of(acceptor, struct tg_bus, acceptor), fd,
+		       false);
+}
+
+static void tg_bus_accepted_local(struct tg_acceptor *acceptor, int fd)
+{
+	tg_peer_accept(tg_container_of(acceptor, struct tg_bus, local_acceptor),
+		       fd, true);
+}
+
+int tg_bus_listen(struct tg_bus *bus, struct tg_error *error)
+{
+	struct tg_listener *listener = &bus->listener;
+	const int err = tg_addresses_parse(bus->config->listen,
+					   &listener->addresses, error);
+
+	listener->refusal = TG_STR(
+		"INFO {\"server_id\":\"full\",\"version\":\"" TG_NATS_VERSION
+		"\",\"proto\":1,\"max_payload\":1}\r\n"
+		"-ERR 'maximum connections exceeded'\r\n");
+	if (err || !tg_listener_bind(listener, 1, error))
+		return err;
+	tg_error_prefix(error, "[bus] listen");
+	return -EADDRNOTAVAIL;
+}
+
+static int tg_bus_open(struct tg_bus *bus, struct tg_verifier *verifier,
+		       struct tg_error *error)
+{
+	uint64_t random[2];
+	int err;
+
+	if (getrandom(random, sizeof(random), 0) < 0)
+		return tg_error_set_errno(error, "cannot make the server's id");
+	snprintf(bus->id, sizeof(bus->id), "%016jX%016jX", (uintmax_t)random[0],
+		 (uintmax_t)random[1]);
+
+	/* A handle is for one thread, so the data path's own will not do. */
+	if (bus->datapath->kernel && tidegate_open(&bus->kernel))
+		return tg_fail(error, -EIO, "%s", tidegate_error());
+
+	bus->local_listener.max_connections = TG_MAX_LOCAL_PEERS;
+	bus->local_listener.refusal = bus->listener.refusal;
+	err = tg_listener_bind_path(&bus->local_listener, TG_BUS_SOCKET, error);
+	if (!err)
+		err = tg_loop_init(&bus->loop, 0, error);
+	if (!err)
+		err = tg_gate_init(&bus->gate, verifier, &bus->loop, error);
+	return err;
+}
+
+static void *tg_bus_thread(void *context)
+{
+	struct tg_bus *bus = context;
+
+	pthread_setname_np(pthread_self(), "bus");
+	tg_loop_run(&bus->loop);
+	return NULL;
+}
+
+int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
+		 const struct tg_datapath *datapath, struct tg_error *error)
+{
+	struct tg_loop *loop = &bus->loop;
+	int err;
+
+	if (!tg_bus_is_on(bus))
+		return 0;
+	bus->datapath = datapath;
+	err = tg_bus_open(bus, verifier, error);
+	if (err)
+		return err;
+
+	bus->started_ms = tg_loop_now_ms(loop);
+	tg_list_init(&bus->peers);
+	tg_list_init(&bus->projects);
+	tg_list_init(&bus->paused);
+	tg_passes_init(bus);
+	tg_health_init(bus);
+	tg_watch_init(bus);
+	tg_bus_configure(bus);
+	uv_timer_init(&loop->uv, &bus->tick);
+	uv_timer_start(&bus->tick, tg_bus_tick, TG_TICK_MS, TG_TICK_MS);
+	tg_acceptor_start(&bus->acceptor, &bus->listener, loop,
+			  tg_bus_accepted);
+	tg_acceptor_start(&bus->local_acceptor, &bus->local_listener, loop,
+			  tg_bus_accepted_local);
+
+	errno = pthread_create(&bus->thread, NULL, tg_bus_thread, bus);
+	return errno ? tg_error_set_errno(error, "cannot start a thread") : 0;
+}
+
+static void tg_bus_drop_config(struct tg_bus_config *config)
+{
+	if (!config)
+		return;
+	tg_options_free(tg_bus_options, config);
+	tg_bus_config_free_roles(config);
+	free(config);
+}
+
+static void tg_bus_adopt(struct tg_bus *bus, const void *config, size_t size)
+{
+	struct tg_bus_config *old = bus->reloaded;
+
+	bus->config = bus->reloaded = memcpy(tg_zalloc(size), config, size);
+	tg_bus_configure(bus);
+	tg_bus_drop_config(old);
+}
+
+void tg_bus_reload(struct tg_bus *bus, struct tg_bus_config *config)
+{
+	tg_bus_ask(bus, tg_bus_adopt, config, sizeof(*config));
+	if (tg_bus_is_on(bus))
+		memset(config, 0, sizeof(*config));
+}
+
+static void tg_bus_retire(struct tg_bus *bus, const void *data, size_t size)
+{
+	const uint64_t *cookies = data;
+
+	for (size_t i = 0; i < size / sizeof(*cookies); i++)
+		tg_conn_report_expiry(&bus->loop, cookies[i]);
+}
+
+void tg_bus_expire(struct tg_bus *bus, const uint64_t *cookies,
+		   unsigned int count)
+{
+	tg_bus_ask(bus, tg_bus_retire, cookies, count * sizeof(*cookies));
+}
+
+/* Each peer gets what waits for it, for as long as a peer may linger. */
+static void tg_bus_wind_up(struct tg_bus *bus, const void *data, size_t size)
+{
+	struct tg_peer *peer;
+
+	tg_acceptor_stop(&bus->acceptor);
+	tg_acceptor_stop(&bus->local_acceptor);
+	unlink(TG_BUS_SOCKET);
+	uv_timer_stop(&bus->tick);
+	tg_for_each_peer(peer, bus) {
+		if (peer->outbox.pending)
+			tg_peer_dismiss(peer, TG_PARTING_CLOSED, NULL);
+		else
+			tg_peer_cut(peer, TG_PARTING_CLOSED);
+	}
+	tg_loop_release(&bus->loop);
+}
+
+void tg_bus_stop(struct tg_bus *bus)
+{
+	tg_bus_ask(bus, tg_bus_wind_up, "", 0);
+}
+
+void tg_bus_join(struct tg_bus *bus)
+{
+	if (tg_bus_is_on(bus))
+		pthread_join(bus->thread, NULL);
+}
+
+void tg_bus_close(struct tg_bus *bus)
+{
+	struct tg_list *link;
+
+	tg_listener_destroy(&bus->listener);
+	if (!tg_bus_is_on(bus))
+		return;
+	tg_loop_destroy(&bus->loop);
+	tg_listener_destroy(&bus->local_listener);
+	while ((link = tg_list_pop(&bus->projects))) {
+		struct tg_project *project =
+			tg_container_of(link, struct tg_project, link);
+
+		tg_index_free(&project->index);
+		free(project);
+	}
+	tg_index_free(&bus->watchers);
+	tg_buf_free(&bus->news);
+	tg_store_free(&bus->store);
+	tg_hash_free(&bus->peers_by_id);
+	tg_hash_free(&bus->subs_by_sid);
+	tg_passes_free(bus);
+	tg_gate_destroy(&bus->gate);
+	tg_bus_drop_config(bus->reloaded);
+	if (bus->kernel)
+		tidegate_close(bus->kernel);
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+/* What a client's commands do. Each fault is answered as nats-server does. */
+#include "daemon/bus/peer.h"
+#include "daemon/bus/subject.h"
+
+void tg_peer_acknowledge(struct tg_peer *peer)
+{
+	if (peer->verbose)
+		tg_peer_send(peer, TG_STR("+OK\r\n"));
+}
+
+static bool tg_may_publish(const struct tg_peer *peer, struct tg_str subject)
+{
+	const struct tg_bus_role *role = peer->pass->role;
+
+	if (tg_is_system_subject(subject))
+		return tg_may_use_system(peer, subject);
+	if (role->publish[0] == '>' && !role->deny_publish[0])
+		return true;
+	return tg_patterns_relate(role->publish, TG_MATCHES, subject) &&
+	       !tg_patterns_relate(role->deny_publish, TG_MATCHES, subject);
+}
+
+static bool tg_peer_vet(struct tg_peer *peer, const struct tg_message *message)
+{
+	if (!tg_may_publish(peer, message->subject))
+		tg_peer_error(peer,
+			      "Permissions Violation for Publish to \"%.*s\"",
+			      (int)message->subject.len, message->subject.data);
+	/* A responder who is an administrator would send it on. */
+	else if (tg_is_system_subject(message->reply))
+		tg_peer_error(
+			peer,
+			"Permissions Violation for Publish with Reply of \"%.*s\"",
+			(int)message->reply.len, message->reply.data);
+	else
+		return true;
+	TG_COUNT(peer->bus->stats.denied, 1);
+	return false;
+}
+
+/* Returns the length of the body, or 0 to be offered the message again. */
+static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
+			      struct tg_str input)
+{
+	struct tg_message message = {
+		.from = peer,
+		.subject = op->subject,
+		.reply = op->reply,
+		.body = { input.data, op->size + strlen("\r\n") },
+		.header_size = op->header_size,
+	};
+
+	if (op->verb == TG_OP_HPUB && !peer->headers)
+		tg_peer_dismiss(peer, TG_PARTING_PROTOCOL, NULL);
+	else if (op->size > peer->bus->config->max_payload)
+		tg_peer_dismiss(peer, TG_PARTING_PROTOCOL,
+				"Maximum Payload Violation");
+	else if (input.len < message.body.len)
+		return 0;
+	else if (memcmp(input.data + op->size, "\r\n", 2) != 0)
+		tg_peer_dismiss(peer, TG_PARTING_PROTOCOL,
+				"Unknown Protocol Operation");
+	if (tg_peer_is_leaving(peer) || !tg_peer_vet(peer, &message))
+		return message.body.len;
+
+	if (tg_is_system_subject(op->subject)) {
+		tg_peer_acknowledge(peer);
+		tg_system_serve(&message);
+		return message.body.len;
+	}
+	if (tg_route_must_wait(&message)) {
+		tg_peer_pause(peer);
+		return 0;
+	}
+	if (peer->pedantic && !(tg_subject_is_valid(op->subject) &&
+				tg_pattern_is_literal(op->subject)))
+		tg_peer_error(peer, "Invalid Publish Subject");
+	tg_peer_acknowledge(peer);
+	tg_route_publish(&message);
+	return message.body.len;
+}
+
+/* For every line that has no body. */
+static void tg_peer_command(struct tg_peer *peer, const struct tg_op *op)
+{
+	switch (op->verb) {
+	case TG_OP_CONNECT:
+		tg_peer_connect(peer, op->options);
+		break;
+	case TG_OP_SUB:
+		if (tg_peer_subscribe(peer, op))
+			tg_peer_acknowledge(peer);
+		break;
+	case TG_OP_UNSUB:
+		tg_peer_unsubscribe(peer, op);
+		tg_peer_acknowledge(peer);
+		break;
+	case TG_OP_PING:
+		tg_peer_answer_ping(peer);
+		break;
+	case TG_OP_PONG:
+		break;
+	case TG_OP_TOO_LONG:
+		tg_peer_dismiss(peer, TG_PARTING_PROTOCOL,
+				"maximum control line exceeded");
+		break;
+	case TG_OP_UNKNOWN:
+		tg_peer_dismiss(peer, TG_PARTING_PROTOCOL,
+				"Unknown Protocol Operation");
+		break;
+	default:
+		tg_peer_dismiss(peer, TG_PARTING_PROTOCOL, NULL);
+	}
+}
+
+size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input)
+{
+	size_t taken = 0;
+
+	while (taken < input.len && !peer->conn.paused &&
+	       !tg_peer_is_leaving(peer)) {
+		struct tg_str rest = { input.data + taken, input.len - taken };
+		size_t line, body = 0;
+		struct tg_op op;
+
+		line = tg_op_parse(rest, &op);
+		if (!line)
+			break;
+		/* The one place that keeps strangers from every command. */
+		if (tg_unlikely(!peer->project) && op.verb != TG_OP_CONNECT &&
+		    op.verb != TG_OP_TOO_LONG && !tg_peer_skip_connect(peer))
+			break;
+
+		if (op.verb == TG_OP_PUB || op.verb == TG_OP_HPUB) {
+			rest.data += line;
+			rest.len -= line;
+			body = tg_peer_publish(peer, &op, rest);
+			if (!body)
+				break;
+		} else {
+			tg_peer_command(peer, &op);
+		}
+		taken += line + body;
+	}
+	return taken;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Output, and what happens when it piles up.
+ *
+ * A peer lags while more than half of client_max_buffer waits for it, and is
+ * cut past the whole. Pausing the publisher would save it, but at the cost of
+ * everyone else who listens to that publisher. So a publisher waits only when
+ * it has no one else: every recipient of its message lags, one of them still
+ * drains, and its other messages have lately reached no one who keeps up.
+ */
+#include "daemon/bus/peer.h"
+
+#define TG_WRITE_VECTORS 128
+#define TG_AUDIENCE_MS 500
+
+static void tg_peer_set_lagging(struct tg_peer *peer)
+{
+	struct tg_bus *bus = peer->bus;
+	const uint64_t most = bus->config->client_max_buffer;
+	const bool lagging = most && peer->outbox.pending > most / 2;
+
+	if (lagging == peer->lagging)
+		return;
+	peer->lagging = lagging;
+	if (lagging) {
+		bus->lagging++;
+	} else {
+		bus->lagging--;
+		tg_bus_wake(bus);
+	}
+}
+
+void tg_peer_discard_output(struct tg_peer *peer)
+{
+	tg_outbox_drop(&peer->outbox, &peer->bus->store, peer->outbox.pending);
+	tg_peer_set_lagging(peer);
+}
+
+bool tg_peer_write(struct tg_peer *peer)
+{
+	struct tg_outbox *outbox = &peer->outbox;
+	struct iovec vectors[TG_WRITE_VECTORS];
+
+	while (outbox->pending) {
+		const size_t sent = tg_conn_write_vectors(
+			&peer->conn, vectors,
+			tg_outbox_peek(outbox, vectors, TG_WRITE_VECTORS));
+
+		if (!sent)
+			break;
+		tg_outbox_drop(outbox, &peer->bus->store, sent);
+		peer->stalled = false;
+	}
+	tg_peer_set_lagging(peer);
+	if (outbox->pending)
+		tg_peer_watch_output(peer);
+	return !outbox->pending;
+}
+
+/*
+ * The limit is on what waits already, so one message may be larger than it.
+ * What the socket would take does not count.
+ */
+bool tg_peer_relieve(struct tg_peer *peer)
+{
+	if (tg_peer_is_leaving(peer))
+		return false;
+	if (!peer->conn.blocked)
+		tg_peer_write(peer);
+	tg_peer_set_lagging(peer);
+	if (peer->outbox.pending > peer->bus->config->client_max_buffer)
+		tg_peer_cut(peer, TG_PARTING_CLIENT_MAX_BUFFER);
+	return !tg_peer_is_leaving(peer);
+}
+
+void tg_peer_send(struct tg_peer *peer, struct tg_str line)
+{
+	char *at;
+
+	if (!tg_peer_has_room(peer))
+		return;
+	at = tg_outbox_claim(&peer->outbox, &peer->bus->store, line.len);
+	if (!at) {
+		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
+		return;
+	}
+	tg_outbox_commit(&peer->outbox, mempcpy(at, line.data, line.len));
+	tg_conn_flush(&peer->conn);
+}
+
+/* Two are kept, since the latest is often the one that lags now. */
+void tg_peer_note_audience(struct tg_peer *publisher,
+			   const struct tg_peer *recipient)
+{
+	struct tg_audience *audience = publisher->audience;
+	const uint32_t id = tg_peer_id(recipient);
+
+	if (audience[0].id != id)
+		audience[1] = audience[0];
+	audience[0].id = id;
+	audience[0].when_ms = tg_loop_now_ms(&publisher->bus->loop);
+}
+
+bool tg_peer_has_audience(const struct tg_peer *publisher)
+{
+	const struct tg_bus *bus = publisher->bus;
+	const uint32_t now_ms = tg_loop_now_ms(&bus->loop);
+
+	for (size_t i = 0; i < TG_ARRAY_SIZE(publisher->audience); i++) {
+		const struct tg_audience *audience = &publisher->audience[i];
+		const uint32_t age = (uint32_t)bus->last_id - audience->id;
+		const struct tg_peer *peer = tg_peer_find(bus,
+							  bus->last_id - age);
+
+		if (peer && !peer->lagging && !tg_peer_is_leaving(peer) &&
+		    now_ms - audience->when_ms < TG_AUDIENCE_MS)
+			return true;
+	}
+	return false;
+}
+
+void tg_peer_pause(struct tg_peer *publisher)
+{
+	struct tg_bus *bus = publisher->bus;
+
+	tg_conn_pause(&publisher->conn);
+	tg_list_append(&bus->paused, &publisher->waiting);
+	TG_COUNT(bus->stats.pauses, 1);
+}
+
+void tg_bus_wake(struct tg_bus *bus)
+{
+	struct tg_list *link = tg_list_pop(&bus->paused);
+
+	/* The first may take all the room that there is, so they take turns. */
+	if (link)
+		tg_list_append(&bus->paused, link);
+	while ((link = tg_list_pop(&bus->paused)))
+		tg_conn_resume(
+			&tg_container_of(link, struct tg_peer, waiting)->conn);
+}
+
+static size_t tg_peer_holding(const struct tg_peer *peer)
+{
+	return peer->outbox.pending + peer->input_bytes;
+}
+
+/* Cuts those who hold most, many in one pass, until the rest fit. */
+void tg_bus_shed(struct tg_bus *bus)
+{
+	struct tg_peer *peer;
+	size_t most;
+
+	do {
+		most = 0;
+		tg_for_each_peer(peer, bus)
+			most = TG_MAX(most, tg_peer_holding(peer));
+		tg_for_each_peer(peer, bus)
+			if (most && tg_bus_is_overfull(bus) &&
+			    tg_peer_holding(peer) >= most - most / 8)
+				tg_peer_cut(peer, TG_PARTING_MAX_BUFFERS);
+	} while (most && tg_bus_is_overfull(bus));
+}

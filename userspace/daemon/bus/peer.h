@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of this folder share. All of it is for the bus's thread. */
+#ifndef TG_BUS_PEER_H
+#define TG_BUS_PEER_H
+
+#include "daemon/bus/bus.h"
+#include "daemon/bus/protocol.h"
+#include "daemon/net/conn.h"
+
+/* Clients choose features by it: this one added headers and status 503. */
+#define TG_NATS_VERSION "2.2.0"
+
+/* Subjects under this are the server's own, and belong to no project. */
+#define TG_SYSTEM_PREFIX "$TG."
+
+/* One proof of identity, which all the peers that gave it share. */
+struct tg_pass {
+	struct tg_identity identity; /* anonymous clients have no name */
+	const struct tg_bus_role *role;
+	bool valid; /* at the latest check that came to a verdict */
+
+	struct tg_bus *bus;
+	struct tg_list link;
+	struct tg_hash_link by_proof;
+	size_t refs;
+	struct tg_login login;
+	bool checking;
+	uint64_t generation;	/* of the catalog, as the check began */
+	struct tg_list waiting; /* peers, for the check */
+	enum tg_proof_kind kind;
+	size_t proof_len;
+	char proof[];
+};
+
+/* A peer that a publisher reached lately, and that kept up at the time. */
+struct tg_audience {
+	uint32_t id; /* the low bits */
+	uint32_t when_ms;
+};
+
+/* A connection. Its size is most of what an idle client costs. */
+struct tg_peer {
+	struct tg_conn conn;
+
+	/* What a delivery touches. */
+	struct tg_bus *bus;
+	struct tg_outbox outbox;
+	struct tg_traffic traffic;
+	bool lagging : 1; /* its outbox is past half of client_max_buffer */
+	bool stalled : 1; /* it took nothing for client_drain_timeout */
+	bool headers : 1;
+	bool echo : 1;
+	bool verbose : 1;
+	bool pedantic : 1;
+	bool no_responders : 1;
+	bool local : 1;
+	uint8_t parting; /* enum tg_parting */
+
+	uint32_t sub_count;
+	uint32_t input_bytes;		/* that it has the connection keep */
+	struct tg_audience audience[2]; /* latest first */
+	struct tg_project *project;	/* NULL until it is admitted */
+	struct tg_pass *pass;
+	char *name; /* may be NULL */
+	uint64_t since_ms;
+	struct tg_list subs;
+	struct tg_list link;
+	struct tg_list waiting; /* on its pass, or as a paused publisher */
+	struct tg_hash_link by_id;
+	struct tg_timeout timeout;
+	struct tg_vigil *vigil; /* while it has a backlog or is probed */
+};
+
+struct tg_message {
+	struct tg_peer *from;	    /* NULL: the server */
+	const struct tg_peer *only; /* NULL: for every subscriber */
+	struct tg_str subject;
+	struct tg_str reply;
+	struct tg_str body; /* headers, payload and CRLF */
+	size_t header_size;
+	struct tg_body *shared; /* route.c's copy of a large body */
+};
+
+#define tg_for_each_peer(peer, bus)                                            \
+	for ((peer) =                                                          \
+		     tg_container_of((bus)->peers.next, struct tg_peer, link); \
+	     &(peer)->link != &(bus)->peers;                                   \
+	     (peer) =                                                          \
+		     tg_container_of((peer)->link.next, struct tg_peer, link))
+
+static inline uint64_t tg_peer_id(const struct tg_peer *peer)
+{
+	return peer->by_id.hash;
+}
+
+/*
+ * A peer that leaves stays in every table until the end of the turn at least,
+ * so it may be ended in mid fan-out, or in a walk over all peers.
+ */
+static inline bool tg_peer_is_leaving(const struct tg_peer *peer)
+{
+	return peer->conn.closing || peer->conn.finishing;
+}
+
+static inline const char *tg_peer_name(const struct tg_peer *peer)
+{
+	return peer->name ? peer->name : "";
+}
+
+/* Of an admitted peer. */
+static inline enum tg_bus_class tg_peer_class(const struct tg_peer *peer)
+{
+	return peer->pass->role->group[0] ? TG_CLASS_GROUP : TG_CLASS_CLIENT;
+}
+
+static inline bool tg_is_system_subject(struct tg_str subject)
+{
+	return subject.len && subject.data[0] == '$' &&
+	       tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX));
+}
+
+static inline const char *tg_bus_name(const struct tg_bus *bus)
+{
+	return bus->config->name[0] ? bus->config->name : bus->id;
+}
+
+/* bus.c */
+struct tg_project *tg_project_find(struct tg_bus *bus, struct tg_str name);
+
+/* peer.c */
+extern const char *const tg_parting_names[TG_PARTINGS];
+
+void tg_peer_accept(struct tg_bus *bus, int fd, bool local);
+struct tg_peer *tg_peer_find(const struct tg_bus *bus, uint64_t id);
+struct tg_address_text tg_peer_address(const struct tg_peer *peer);
+
+/* Sends -ERR. Clients act on its words, so they must be nats-server's. */
+void tg_peer_error(struct tg_peer *peer, const char *format, ...)
+	tg_printf(2, 3);
+
+/* Sends what waits, then error unless that is NULL, and closes. */
+void tg_peer_dismiss(struct tg_peer *peer, enum tg_parting why,
+		     const char *error);
+
+/* Closes at once, without a word: libnats would not come back after one. */
+void tg_peer_cut(struct tg_peer *peer, enum tg_parting why);
+
+/* command.c: returns how much of input it has obeyed. */
+size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input);
+
+/* Sends +OK to a peer that asked for it. */
+void tg_peer_acknowledge(struct tg_peer *peer);
+
+/* login.c */
+void tg_passes_init(struct tg_bus *bus);
+void tg_passes_free(struct tg_bus *bus);
+
+/* Handles CONNECT. The peer is then admitted, leaving, or paused for a check. */
+void tg_peer_connect(struct tg_peer *peer, struct tg_str options);
+
+/* For a peer that starts without CONNECT. False: it was turned away. */
+bool tg_peer_skip_connect(struct tg_peer *peer);
+void tg_pass_put(struct tg_pass *pass);
+
+/* Checks every proof again, and ends the peers whose proof no longer holds. */
+void tg_passes_check(struct tg_bus *bus);
+
+/* After a change of bus->config: ends the peers whose role is not the same. */
+void tg_passes_recast(struct tg_bus *bus);
+
+/* subscription.c; false: the peer was sent an error. */
+bool tg_peer_subscribe(struct tg_peer *peer, const struct tg_op *op);
+void tg_peer_unsubscribe(struct tg_peer *peer, const struct tg_op *op);
+void tg_sub_end(struct tg_sub *sub);
+
+/* route.c */
+bool tg_route_must_wait(const struct tg_message *message);
+void tg_route_publish(struct tg_message *message);
+
+/* Sends a message of the server's own to those in index who want it. */
+void tg_route_notice(struct tg_bus *bus, struct tg_index *index,
+		     struct tg_message *message);
+
+/* flow.c */
+
+/* Queues a line of the protocol. */
+void tg_peer_send(struct tg_peer *peer, struct tg_str line);
+
+/* Writes what the socket takes. Returns true once nothing is left. */
+bool tg_peer_write(struct tg_peer *peer);
+void tg_peer_discard_output(struct tg_peer *peer);
+bool tg_peer_relieve(struct tg_peer *peer);
+
+/*
+ * Call it before queueing anything. False means that the peer has left, perhaps
+ * just now, for being too far behind.
+ */
+static inline bool tg_peer_has_room(struct tg_peer *peer)
+{
+	const uint64_t most = peer->bus->config->client_max_buffer;
+
+	if (tg_unlikely(most && peer->outbox.pending > most / 2))
+		return tg_peer_relieve(peer);
+	return !tg_peer_is_leaving(peer);
+}
+
+/* True if publisher has lately reached a peer that is not lagging now. */
+bool tg_peer_has_audience(const struct tg_peer *publisher);
+void tg_peer_note_audience(struct tg_peer *publisher,
+			   const struct tg_peer *recipient);
+void tg_peer_pause(struct tg_peer *publisher);
+
+/* Has each paused publisher try again. */
+void tg_bus_wake(struct tg_bus *bus);
+void tg_bus_shed(struct tg_bus *bus);
+
+static inline bool tg_bus_is_overfull(const struct tg_bus *bus)
+{
+	return bus->config->max_buffers &&
+	       bus->store.used + bus->stats.input_bytes >
+		       bus->config->max_buffers;
+}
+
+/* health.c */
+void tg_health_init(struct tg_bus *bus);
+void tg_health_configure(struct tg_bus *bus);
+
+/* The peer has sent something. */
+void tg_peer_heard(struct tg_peer *peer);
+
+/* Watches the progress of its output, until there is none left. */
+void tg_peer_watch_output(struct tg_peer *peer);
+void tg_peer_end_vigil(struct tg_peer *peer);
+void tg_peer_answer_ping(struct tg_peer *peer);
+
+/* system.c */
+bool tg_may_use_system(const struct tg_peer *peer, struct tg_str subject);
+void tg_system_serve(const struct tg_message *request);
+
+/* admin.c: appends the reply to a request. */
+tg_must_check int tg_admin_set_rate(struct tg_bus *bus, struct tg_str request,
+				    struct tg_buf *out, struct tg_error *error);
+
+/* Puts a newly admitted peer in its class. */
+tg_must_check int tg_peer_enrol(struct tg_peer *peer, struct tg_error *error);
+
+/* report.c */
+struct tg_topic {
+	const char *name;
+	/* Appends its rows of one project to a JSON array. */
+	void (*report)(struct tg_bus *bus, const struct tg_project *project,
+		       struct tg_buf *out);
+	bool periodic; /* a watch gets the report, not events */
+};
+
+extern const struct tg_topic tg_topics[]; /* the last has no name */
+
+void tg_report_servers(struct tg_bus *bus, struct tg_buf *out);
+
+/* Each adds members to an open JSON object. */
+void tg_describe_peer(const struct tg_peer *peer, struct tg_buf *out);
+void tg_describe_sub(const struct tg_sub *sub, struct tg_buf *out);
+void tg_describe_subject(const struct tg_sub *sub, struct tg_buf *out);
+
+/* watch.c */
+void tg_watch_init(struct tg_bus *bus);
+void tg_watch_configure(struct tg_bus *bus);
+
+/* Tell the watchers, at the end of the turn, of something that came or goes. */
+void tg_announce_peer(const struct tg_peer *peer, bool came);
+void tg_announce_sub(const struct tg_sub *sub, bool came);
+
+#endif /* TG_BUS_PEER_H */

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* The control lines that a NATS client sends. */
+#ifndef TG_BUS_PROTOCOL_H
+#define TG_BUS_PROTOCOL_H
+
+#include "base/str.h"
+
+#define TG_MAX_CONTROL_LINE 4096 /* without its line end */
+
+enum tg_op_verb {
+	TG_OP_PUB,
+	TG_OP_HPUB,
+	TG_OP_SUB,
+	TG_OP_UNSUB,
+	TG_OP_PING,
+	TG_OP_PONG,
+	TG_OP_CONNECT,
+
+	/* Each of these ends the connection. */
+	TG_OP_UNKNOWN,
+	TG_OP_MALFORMED, /* a known verb, with the wrong arguments */
+	TG_OP_TOO_LONG,
+};
+
+/* A line, in pieces of the input. Only the members of its verb are set. */
+struct tg_op {
+	enum tg_op_verb verb;
+	struct tg_str subject; /* PUB, HPUB, SUB */
+	struct tg_str reply;   /* PUB, HPUB; may be empty */
+	uint64_t size;	       /* PUB, HPUB: of the body, with its headers */
+	uint64_t header_size;  /* PUB, HPUB */
+	struct tg_str queue;   /* SUB; may be empty */
+	struct tg_str sid;     /* SUB, UNSUB */
+	uint64_t limit;	       /* UNSUB; 0: at once */
+	struct tg_str options; /* CONNECT */
+};
+
+/*
+ * Reads the first line of input and returns its length, or 0 if it is not
+ * whole yet. It keeps no state, so it cannot matter how the input was split.
+ */
+size_t tg_op_parse(struct tg_str input, struct tg_op *op);
+
+#endif /* TG_BUS_PROTOCOL_H */

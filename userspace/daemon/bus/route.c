@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* Takes a message to each plain subscription, and to one of each queue group. */
+#include "base/number.h"
+#include "daemon/bus/peer.h"
+#include "daemon/bus/subject.h"
+
+/* A smaller body is cheaper to copy for each recipient than to share. */
+#define TG_MIN_SHARED 8192
+/* All of a message's line but its subjects and its sid. */
+#define TG_LINE_ROOM (sizeof("HMSG     \r\n") + 2 * TG_NUMBER_ROOM)
+
+_Static_assert(2 * TG_MAX_CONTROL_LINE + TG_LINE_ROOM + TG_MIN_SHARED <=
+		       TG_MAX_CLAIM,
+	       "a message that is copied has to fit one piece");
+
+struct tg_fan_out {
+	struct tg_volume sent;
+	const struct tg_peer *keeping_up; /* a recipient that does not lag */
+};
+
+static bool tg_sub_wants(const struct tg_sub *sub,
+			 const struct tg_message *message)
+{
+	const struct tg_peer *peer = sub->peer;
+
+	if (tg_peer_is_leaving(peer) || (peer == message->from && !peer->echo))
+		return false;
+	if (tg_unlikely(message->only && message->only != peer))
+		return false;
+	return !sub->screened ||
+	       !tg_patterns_relate(peer->pass->role->deny_subscribe, TG_MATCHES,
+				   message->subject);
+}
+
+/* By name, then by age; a peer without a name is the last resort. */
+static bool tg_peer_sorts_before(const struct tg_peer *a,
+				 const struct tg_peer *b)
+{
+	const int order = a->name && b->name ? strcmp(a->name, b->name) :
+					       !a->name - !b->name;
+
+	return order ? order < 0 : tg_peer_id(a) < tg_peer_id(b);
+}
+
+/*
+ * Round robin takes whoever has waited longest. Unlike a cursor, that stays
+ * fair as members come and go, and when their patterns differ.
+ */
+static bool tg_member_is_better(const struct tg_sub *a, const struct tg_sub *b)
+{
+	const struct tg_peer *x = a->peer, *y = b->peer;
+
+	if (a->balance == TG_BALANCE_SORTED)
+		return tg_peer_sorts_before(x, y);
+	if (x->lagging != y->lagging)
+		return y->lagging;
+	if (x->lagging && x->stalled != y->stalled)
+		return y->stalled;
+	if (a->balance == TG_BALANCE_WEIGHTED &&
+	    x->outbox.pending != y->outbox.pending)
+		return x->outbox.pending < y->outbox.pending;
+	return a->turn < b->turn;
+}
+
+/* Goes through the recipients among some matches. */
+struct tg_recipients {
+	struct tg_matches rest;
+	bool in_groups;
+};
+
+/* Each subscription is looked at once, so a recipient may be ended meanwhile. */
+static inline struct tg_sub *tg_next_recipient(struct tg_recipients *walk,
+					       const struct tg_message *message)
+{
+	struct tg_sub *best = NULL;
+
+	while (walk->rest.subs < walk->rest.end) {
+		struct tg_sub *sub = *walk->rest.subs++;
+
+		if (!sub) {
+			walk->in_groups = true;
+			if (best)
+				break;
+		} else if (!tg_sub_wants(sub, message)) {
+			continue;
+		} else if (!walk->in_groups) {
+			return sub;
+		} else if (!best || tg_member_is_better(sub, best)) {
+			best = sub;
+		}
+	}
+	return best;
+}
+
+static char *tg_put_word(char *at, struct tg_str word)
+{
+	at = mempcpy(at, word.data, word.len);
+	*at = ' ';
+	return at + 1;
+}
+
+static char *tg_put_line(char *at, const struct tg_sub *sub,
+			 const struct tg_message *message, size_t header_size,
+			 size_t size)
+{
+	if (header_size)
+		*at++ = 'H';
+	at = tg_put_word(at, TG_STR("MSG"));
+	at = tg_put_word(at, message->subject);
+	at = tg_put_word(at, tg_sub_sid(sub));
+	if (message->reply.len)
+		at = tg_put_word(at, message->reply);
+	if (header_size) {
+		at = tg_put_uint(at, header_size);
+		*at++ = ' ';
+	}
+	return mempcpy(tg_put_uint(at, size), "\r\n", 2);
+}
+
+/* The headers, from 0 to skip, are left out for a peer that knows of none. */
+static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message,
+			   size_t skip)
+{
+	struct tg_outbox *outbox = &sub->peer->outbox;
+	struct tg_store *store = &sub->peer->bus->store;
+	const size_t len = message->body.len - skip;
+	const bool share = len >= TG_MIN_SHARED;
+	char *at = tg_outbox_claim(outbox, store,
+				   TG_LINE_ROOM + message->subject.len +
+					   sub->sid_len + message->reply.len +
+					   (share ? 0 : len));
+
+	if (!at)
+		return false;
+	at = tg_put_line(at, sub, message, message->header_size - skip,
+			 len - strlen("\r\n"));
+	if (!share)
+		at = mempcpy(at, message->body.data + skip, len);
+	tg_outbox_commit(outbox, at);
+	if (!share)
+		return true;
+
+	if (!message->shared)
+		message->shared = tg_body_new(store, message->body);
+	return message->shared &&
+	       tg_outbox_share(outbox, store, message->shared, skip);
+}
+
+static void tg_volume_add(struct tg_volume *volume, struct tg_volume more)
+{
+	TG_COUNT(volume->messages, more.messages);
+	TG_COUNT(volume->bytes, more.bytes);
+}
+
+static struct tg_volume tg_message_volume(const struct tg_message *message)
+{
+	return (struct tg_volume){ 1, message->body.len - strlen("\r\n") };
+}
+
+static void tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
+			   struct tg_fan_out *fan_out)
+{
+	struct tg_peer *peer = sub->peer;
+
+	if (!tg_peer_has_room(peer))
+		return;
+	if (!tg_sub_enqueue(sub, message,
+			    peer->headers ? 0 : message->header_size)) {
+		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
+		return;
+	}
+	tg_conn_flush(&peer->conn);
+	tg_volume_add(&peer->traffic.out, tg_message_volume(message));
+	fan_out->sent.messages++;
+	fan_out->sent.bytes += tg_message_volume(message).bytes;
+	if (!peer->lagging)
+		fan_out->keeping_up = peer;
+
+	if (sub->queue_len)
+		sub->turn = ++peer->bus->turns;
+	if (++sub->delivered == sub->limit)
+		tg_sub_end(sub);
+}
+
+static struct tg_fan_out tg_fan_out(struct tg_bus *bus, struct tg_index *index,
+				    struct tg_message *message)
+{
+	struct tg_recipients walk = { tg_index_match(index, message->subject) };
+	struct tg_fan_out fan_out = { 0 };
+	struct tg_sub *sub;
+
+	while ((sub = tg_next_recipient(&walk, message))) {
+		tg_sub_deliver(sub, message, &fan_out);
+		if (tg_unlikely(tg_bus_is_overfull(bus)))
+			tg_bus_shed(bus);
+	}
+	if (message->shared)
+		tg_body_put(&bus->store, message->shared);
+	return fan_out;
+}
+
+void tg_route_notice(struct tg_bus *bus, struct tg_index *index,
+		     struct tg_message *message)
+{
+	tg_fan_out(bus, index, message);
+}
+
+static void tg_tell_no_responders(const struct tg_message *request)
+{
+	struct tg_peer *peer = request->from;
+	struct tg_message status = {
+		.only = peer,
+		.subject = request->reply,
+		.body = TG_STR("NATS/1.0 503\r\n\r\n\r\n"),
+	};
+
+	status.header_size = status.body.len - strlen("\r\n");
+	tg_route_notice(peer->bus, &peer->project->index, &status);
+}
+
+void tg_route_publish(struct tg_message *message)
+{
+	struct tg_peer *peer = message->from;
+	struct tg_project *project = peer->project;
+	struct tg_traffic *total = &peer->bus->stats.traffic;
+	const struct tg_fan_out fan_out = tg_fan_out(peer->bus, &project->index,
+						     message);
+
+	tg_volume_add(&peer->traffic.in, tg_message_volume(message));
+	tg_volume_add(&project->traffic.in, tg_message_volume(message));
+	tg_volume_add(&total->in, tg_message_volume(message));
+	tg_volume_add(&project->traffic.out, fan_out.sent);
+	tg_volume_add(&total->out, fan_out.sent);
+
+	if (fan_out.keeping_up)
+		tg_peer_note_audience(peer, fan_out.keeping_up);
+	if (!fan_out.sent.messages && message->reply.len && peer->no_responders)
+		tg_tell_no_responders(message);
+}
+
+bool tg_route_must_wait(const struct tg_message *message)
+{
+	const struct tg_peer *peer = message->from;
+	struct tg_recipients walk = { 0 };
+	const struct tg_sub *sub;
+	bool draining = false;
+
+	if (!peer->bus->lagging || !peer->bus->config->drain_timeout_ns)
+		return false;
+	walk.rest = tg_index_match(&peer->project->index, message->subject);
+	while ((sub = tg_next_recipient(&walk, message))) {
+		if (!sub->peer->lagging)
+			return false;
+		draining |= !sub->peer->stalled;
+	}
+	return draining && !tg_peer_has_audience(peer);
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The requests that the server answers itself:
+ *
+ *	$TG.POLL.servers
+ *	$TG.POLL.TOPIC[.PROJECT]
+ *	$TG.ADMIN.SET_OUTBOUND_RATE_PARAMS
+ */
+#include "base/json_writer.h"
+#include "daemon/bus/peer.h"
+#include "daemon/bus/subject.h"
+
+/* A monitor has those of its own project; all else is for administrators. */
+bool tg_may_use_system(const struct tg_peer *peer, struct tg_str subject)
+{
+	if (peer->pass->identity.admin)
+		return true;
+	if (!peer->pass->role->monitor ||
+	    !(tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX "POLL.")) ||
+	      tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX "WATCH."))))
+		return false;
+	tg_str_cut(&subject, '.');
+	return tg_str_equal(subject, tg_str(peer->project->name));
+}
+
+static int tg_system_poll(struct tg_bus *bus, struct tg_str subject,
+			  struct tg_buf *out, struct tg_error *error)
+{
+	const struct tg_str name = tg_str_cut(&subject, '.');
+	const struct tg_project *only = tg_project_find(bus, subject);
+	const struct tg_topic *topic = tg_topics;
+	struct tg_list *link;
+
+	if (tg_str_equal(name, TG_STR("servers")) && !subject.len) {
+		tg_report_servers(bus, out);
+		return 0;
+	}
+	while (topic->name && !tg_str_equal(tg_str(topic->name), name))
+		topic++;
+	if (!topic->name)
+		return tg_fail(error, -ENOENT, "there is no topic '%.*s'",
+			       TG_STR_ARG(name));
+	if (subject.len && !only)
+		return tg_fail(error, -ENOENT, "there is no project '%.*s'",
+			       TG_STR_ARG(subject));
+
+	tg_json_open_array(out, NULL);
+	tg_list_for_each(link, &bus->projects)
+		if (!only || link == &only->link)
+			topic->report(bus,
+				      tg_container_of(link, struct tg_project,
+						      link),
+				      out);
+	tg_json_close_array(out);
+	return 0;
+}
+
+static int tg_system_answer(const struct tg_message *request,
+			    struct tg_buf *out, struct tg_error *error)
+{
+	const struct tg_str payload = {
+		request->body.data + request->header_size,
+		request->body.len - request->header_size,
+	};
+	struct tg_str subject = request->subject;
+	struct tg_bus *bus = request->from->bus;
+
+	tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX));
+	if (tg_str_skip(&subject, TG_STR("POLL.")))
+		return tg_system_poll(bus, subject, out, error);
+	if (tg_str_equal(subject, TG_STR("ADMIN.SET_OUTBOUND_RATE_PARAMS")))
+		return tg_admin_set_rate(bus, payload, out, error);
+	return tg_fail(error, -ENOENT, "the server has no subject '%.*s'",
+		       TG_STR_ARG(request->subject));
+}
+
+/* The reply is for the one who asked, not for others who cover its subject. */
+void tg_system_serve(const struct tg_message *request)
+{
+	struct tg_peer *peer = request->from;
+	struct tg_message reply = { .only = peer, .subject = request->reply };
+	struct tg_buf out = { 0 };
+	struct tg_error error;
+
+	if (tg_system_answer(request, &out, &error)) {
+		out.len = 0;
+		tg_json_open_object(&out, NULL);
+		tg_json_string(&out, "error", error.text);
+		tg_json_close_object(&out);
+	}
+	tg_buf_add(&out, TG_STR("\r\n"));
+	reply.body = out.failed ? TG_STR("{\"error\":\"out of memory\"}\r\n") :
+				  tg_buf_str(&out);
+	tg_route_notice(peer->bus, &peer->project->index, &reply);
+	tg_buf_free(&out);
+}
