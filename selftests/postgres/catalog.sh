@@ -84,7 +84,7 @@ test_every_statement_of_the_catalog_runs()
 	expect_eq kept "$(tidegate service show u.kept --json | jq -c '[.time_limit, .grants]')" \
 		'["90s",["app"]]'
 	expect_eq changed "$(tidegate service show u.changed --json | jq -c '[.sql, .grants]')" \
-		'["SELECT 2\n",[]]'
+		'["SELECT 2",[]]'
 	request /services
 	expect_eq discovery "$(jq -c '[.DB2Services[].serviceName][2:]' <<< "$BODY")" '["one","kept"]'
 	expect_eq users "$(tidegate user list --json)" '[{"name":"app","admin":false,"external":false}]'
