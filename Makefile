@@ -12,7 +12,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 
 TG_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DTG_VERSION='"$(VERSION)"' \
 	-Iuserspace -Ikmod -I$(BUILD)/include
-TG_CFLAGS := -fPIC -fvisibility=hidden -pthread -Wall -Wextra -Werror \
+TG_CFLAGS := -fPIC -fno-plt -fvisibility=hidden -pthread -Wall -Wextra -Werror \
 	-Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
 	-Wformat=2 -Wvla -Wundef -Wno-unused-parameter -Wno-format-truncation \
 	-Wno-missing-field-initializers

@@ -136,6 +136,8 @@ done
 # The first round only warms up the caches and Node's compiler.
 DURATION=1 round
 SAMPLES=()
+export TIDEGATE_STATE=$WORK/tidegate/state
+WARM=$(tidegate stats --json)
 for ((i = 0; i < ROUNDS; i++)); do
 	round
 done
@@ -150,3 +152,8 @@ row 'point read, 16 pipelined' pipelined "$NODES"
 row 'point read, one connection' single fastify-1
 row 'point read, a connection each' fresh "$NODES"
 compare 'point read, TLS' tidegate-tls:tls fastify-tls:tls
+
+tidegate stats --json | jq -r --argjson warm "$WARM" '
+	def since(f): f - ($warm | f);
+	"\nSince the warm-up: \(since(.workers.created)) workers created, \(since(.workers.reused)) reused;",
+	"\(since(.packages.requests)) package requests, \(since(.packages.misses)) misses."'

@@ -44,7 +44,7 @@ test_a_file_as_people_save_it()
 {
 	start_gateway $'\r' $'# A comment\r' $'  Max-Workers=7   ; and another\r' \
 		$'[ Class  rest ]\r' $'\tRETENTION: "1.5 m"\r' $'[DATABASE Other]\r' \
-		$'engine = SQLite\r' $'path = other file.db\r'
+		$'engine = SQLite\r' $'path = other file.db # and a third\r'
 	stop_gateway
 	sed -i '1s/^/\xef\xbb\xbf/' "$TIDEGATE_STATE.conf"
 	run_gateway

@@ -96,7 +96,7 @@ test_errors_have_db2s_codes()
 
 	start_gateway
 	sql "CREATE TABLE p (id INTEGER PRIMARY KEY); INSERT INTO p VALUES (1);
-	     CREATE TABLE c (id INTEGER PRIMARY KEY, p REFERENCES p ON DELETE RESTRICT,
+	     CREATE TABLE c (id INTEGER PRIMARY KEY, p REFERENCES p,
 			     n NOT NULL CHECK (n > 0));
 	     INSERT INTO c VALUES (1, 1, 1)"
 	publish add 'INSERT INTO c VALUES (?, ?, abs(?))'

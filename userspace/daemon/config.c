@@ -273,12 +273,14 @@ static char *tg_config_read_line(char *line, int size, void *context)
 static int tg_config_read(struct tg_config *config, const char *path,
 			  struct tg_error *error)
 {
+	static char comment_marks[] = ";#";
 	struct tg_config_reader reader = { config, error, fopen(path, "re") };
 
 	if (!reader.file)
 		return tg_error_set_errno(error, "cannot open %s", path);
 	ini_max_line = TG_MAX_LINE;
 	ini_allow_multiline = false;
+	ini_inline_comment_prefixes = comment_marks;
 	ini_stop_on_first_error = true;
 	if (ini_parse_stream(tg_config_read_line, &reader, tg_config_on_key,
 			     &reader) &&

@@ -11,7 +11,8 @@ static const struct tg_schema_type {
 	const char *json;  /* NULL: any */
 	const char *rules; /* more members */
 } tg_schema_types[] = {
-	[TG_SQL_ANY] = { "ANY" },
+	[TG_SQL_ANY] = { "ANY", NULL,
+			 "\"type\":[\"null\",\"boolean\",\"number\",\"string\"]" },
 	[TG_SQL_BOOLEAN] = { "BOOLEAN", "boolean" },
 	[TG_SQL_SMALLINT] = { "SMALLINT", "integer",
 			      "\"multipleOf\":1,\"minimum\":-32768,\"maximum\":32767" },

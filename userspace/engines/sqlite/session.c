@@ -152,7 +152,8 @@ static int tg_sqlite_authorize(void *context, int action, const char *first,
 	case SQLITE_INSERT:
 	case SQLITE_UPDATE:
 	case SQLITE_DELETE:
-		session->changes_rows = true;
+		if (!session->first_change)
+			session->first_change = action;
 		return SQLITE_OK;
 	case SQLITE_TRANSACTION:
 		/* A script is one transaction, whatever it says itself. */

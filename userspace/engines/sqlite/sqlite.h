@@ -31,7 +31,7 @@ struct tg_sqlite_session {
 	const struct tg_run *current; /* whose deadline holds; may be NULL */
 	uint64_t quick_until_ns; /* 0 until the statement has run a while */
 	enum tg_sqlite_author author;
-	bool changes_rows; /* of some SQL that has been compiled */
+	int first_change; /* of the latest SQL: SQLITE_DELETE or the like, or 0 */
 	sqlite3_stmt *verbs[TG_SQLITE_VERBS];
 };
 
@@ -39,6 +39,7 @@ struct tg_sqlite_statement {
 	struct tg_statement base;
 	sqlite3_stmt *handle;
 	struct tg_value *row;
+	int first_change;
 	int compilations; /* SQLite's count when the columns were read */
 };
 
@@ -73,6 +74,9 @@ int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
 		      struct tg_run *run, struct tg_statement **statement);
 void tg_sqlite_release(struct tg_session *session,
 		       struct tg_statement *statement);
+
+/* Db2 tells a parent that is missing from one that is still needed. */
+int tg_sqlite_fail_foreign_key(struct tg_run *run);
 
 /* Runs run->statement to its end, in whatever transaction is open. */
 int tg_sqlite_execute(struct tg_sqlite_session *session, struct tg_run *run);

@@ -83,6 +83,7 @@ int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
 	*result = NULL;
 	session->current = run;
 	session->quick_until_ns = 0;
+	session->first_change = 0;
 	if (sqlite3_prepare_v3(session->db, *sql, -1, SQLITE_PREPARE_PERSISTENT,
 			       &handle, sql))
 		err = tg_sqlite_fail(session, &run->error);
@@ -92,6 +93,7 @@ int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
 
 	statement = tg_zalloc(sizeof(*statement));
 	statement->handle = handle;
+	statement->first_change = session->first_change;
 	statement->base.read_only = sqlite3_stmt_readonly(handle);
 	statement->base.param_count = sqlite3_bind_parameter_count(handle);
 	statement->base.params = tg_zalloc((statement->base.param_count + 1) *
@@ -255,6 +257,25 @@ static int tg_sqlite_send_row(struct tg_sqlite_statement *statement,
 	return run->sink->row(run->sink, statement->row, &run->error);
 }
 
+int tg_sqlite_fail_foreign_key(struct tg_run *run)
+{
+	const bool deletes =
+		tg_sqlite_statement(run->statement)->first_change ==
+		SQLITE_DELETE;
+
+	return tg_sql_fail(&run->error, deletes ? "23504" : "23503",
+			   "FOREIGN KEY constraint failed");
+}
+
+static int tg_sqlite_run_failed(const struct tg_sqlite_session *session,
+				struct tg_run *run)
+{
+	if (sqlite3_extended_errcode(session->db) ==
+	    SQLITE_CONSTRAINT_FOREIGNKEY)
+		return tg_sqlite_fail_foreign_key(run);
+	return tg_sqlite_fail(session, &run->error);
+}
+
 static int tg_sqlite_send_rows(struct tg_sqlite_session *session,
 			       struct tg_sqlite_statement *statement,
 			       struct tg_run *run)
@@ -264,7 +285,7 @@ static int tg_sqlite_send_rows(struct tg_sqlite_session *session,
 	int err = 0;
 
 	if (code != SQLITE_ROW && code != SQLITE_DONE)
-		return tg_sqlite_fail(session, &run->error);
+		return tg_sqlite_run_failed(session, run);
 
 	/* After an ALTER TABLE, the first step has compiled the SQL anew. */
 	if (statement->compilations != tg_sqlite_compilations(statement))
@@ -279,7 +300,7 @@ static int tg_sqlite_send_rows(struct tg_sqlite_session *session,
 			code = sqlite3_step(statement->handle);
 	}
 	if (!err && code != SQLITE_DONE)
-		return tg_sqlite_fail(session, &run->error);
+		return tg_sqlite_run_failed(session, run);
 	return err;
 }
 

@@ -29,15 +29,13 @@ static void tg_sqlite_read_batch(struct tg_sqlite_session *session,
 
 /* Left to COMMIT, this would fail the group, or be mended by a later run. */
 static int tg_sqlite_check_deferred(struct tg_sqlite_session *session,
-				    struct tg_error *error)
+				    struct tg_run *run)
 {
 	int violated, peak;
 
 	sqlite3_db_status(session->db, SQLITE_DBSTATUS_DEFERRED_FKS, &violated,
 			  &peak, false);
-	return violated ? tg_sql_fail(error, "23503",
-				      "FOREIGN KEY constraint failed") :
-			  0;
+	return violated ? tg_sqlite_fail_foreign_key(run) : 0;
 }
 
 /*
@@ -56,7 +54,7 @@ static bool tg_sqlite_change(struct tg_sqlite_session *session,
 
 	run->status = tg_sqlite_execute(session, run);
 	if (!run->status)
-		run->status = tg_sqlite_check_deferred(session, &run->error);
+		run->status = tg_sqlite_check_deferred(session, run);
 	if (!run->status) {
 		run->status = tg_sqlite_do(session, TG_SQLITE_RELEASE,
 					   &run->error);
@@ -160,7 +158,7 @@ static int tg_sqlite_script_step(struct tg_sqlite_session *session,
 				   "only a service can have parameters");
 	if (!run->statement->read_only && !writer)
 		return -EXDEV;
-	if ((!last || session->changes_rows) &&
+	if ((!last || session->first_change) &&
 	    sqlite3_get_autocommit(session->db))
 		err = writer ? tg_sqlite_begin(session, run) :
 			       tg_sqlite_do(session, TG_SQLITE_BEGIN_READ,
