@@ -85,7 +85,7 @@ test_apply_is_all_or_nothing()
 	start_gateway
 	mkdir -p "$WORK/sql/t" "$WORK/sql/.git"
 	echo rubbish | tee "$WORK/sql/.git/x.sql" > "$WORK/sql/README"
-	printf '%s\n' '-- Note: prose.' '-- @description The first' '-- @grant app' \
+	printf '%s\n' '-- Note: prose.' '-- @description The first' $'--\xc2\xa0@grant app' \
 		'SELECT 1 AS n;' > "$WORK/sql/t/a.sql"
 	echo 'SELECT 10 AS n' > "$WORK/sql/t.a.V10.SQL"
 	echo 'SELECT 2' > "$WORK/sql/t/b.sql"

@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "cli/daemon.h"
 
+#define TG_NO_BREAK_SPACE TG_STR("\xc2\xa0") /* as web pages leave them */
 #define TG_SUFFIX_LEN (sizeof(".sql") - 1)
 
 /* Adds what the lines "-- @KEY VALUE" above the statement say. */
@@ -19,7 +20,9 @@ static void tg_apply_directives(struct tg_str text, struct tg_buf *definition,
 
 		if (line.len && !tg_str_skip(&line, TG_STR("--")))
 			return;
-		line = tg_str_trim(line);
+		do
+			line = tg_str_trim(line);
+		while (tg_str_skip(&line, TG_NO_BREAK_SPACE));
 		if (!tg_str_skip(&line, TG_STR("@")))
 			continue;
 
