@@ -121,21 +121,23 @@ test_the_credential_cache_expires()
 # Not timed: the known caller is answered while the strangers still wait.
 test_wrong_passwords_do_not_hold_up_known_callers()
 {
-	local i
+	local sent=0 i
 
 	start_who '[auth]' 'credential_cache = 200ms'
 	call who
-	for ((i = 0; i < 400; i++)); do
-		connect
-		printf 'GET /services HTTP/1.1\r\nHost: here\r\nAuthorization: Basic %s\r\n\r\n' \
-			"YXBwOndy$((1000 + i))" >&"$CONN"
+	until (($(counter .requests.server_errors))); do
+		for ((i = 0; i < 100; i++, sent++)); do
+			connect
+			printf 'GET /services HTTP/1.1\r\nHost: here\r\nAuthorization: Basic %s\r\n\r\n' \
+				"YXBwOndy$((1000 + sent))" >&"$CONN"
+		done
 	done
-	sleep 0.3
+	sleep 0.2
 	tidegate service create t.other --sql 'SELECT 1'
 	call who
 	expect_reply 200
-	expect_between 'passwords hashed' "$(counter .credential_cache.passwords_hashed)" 2 200
-	expect_between 'strangers refused' "$(counter .requests.server_errors)" 1 144
+	expect_between 'strangers who still wait' "$(counter '.connections | .open - .inactive')" 50 1000
+	kill_gateway
 }
 
 test_tokens()

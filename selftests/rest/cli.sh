@@ -46,7 +46,9 @@ test_a_script_is_one_transaction()
 	expect_failure 1 'only one of the statements' tidegate query 'SELECT 1; DELETE FROM a; SELECT 2'
 	expect_failure 1 'only a service can have parameters' tidegate query 'DELETE FROM a WHERE x IS NOT :x'
 	expect_eq rows "$(value 'SELECT group_concat(x) FROM a')" 1
-	sql VACUUM
+	sql $'-- A comment first\nVACUUM; -- and last'
+	expect_failure 1 SQLCODE=-204 tidegate query 'ALTER TABLE a ADD y; DROP TABLE b'
+	expect_eq columns "$(value "SELECT count(*) FROM pragma_table_info('a')")" 1
 	expect_failure 1 'not text in UTF-8' tidegate query - <<< $'SELECT \'\xe9\''
 }
 
@@ -85,7 +87,7 @@ test_apply_is_all_or_nothing()
 	start_gateway
 	mkdir -p "$WORK/sql/t" "$WORK/sql/.git"
 	echo rubbish | tee "$WORK/sql/.git/x.sql" > "$WORK/sql/README"
-	printf '%s\n' '-- Note: prose.' '-- @description The first' $'--\xc2\xa0@grant app' \
+	printf '%s\n' '-- Note: prose.' '-- @Description The first' '-- @time-limit 1m' $'--\xc2\xa0@grant app' \
 		'SELECT 1 AS n;' > "$WORK/sql/t/a.sql"
 	echo 'SELECT 10 AS n' > "$WORK/sql/t.a.V10.SQL"
 	echo 'SELECT 2' > "$WORK/sql/t/b.sql"

@@ -102,7 +102,7 @@ test_bad_definitions_name_their_fault()
 	"serviceName":"s","sqlStmt":"PRAGMA foreign_keys = OFF"|a service is one SELECT
 	"serviceName":"s","sqlStmt":"SELECT load_extension('x')"|SQLCODE=-551
 	"serviceName":"s","sqlStmt":"SELECT x, x FROM a"|two columns are named x
-	"serviceName":"s","sqlStmt":"SELECT @x"|write each as :name
+	"serviceName":"s","sqlStmt":"UPDATE a SET x = @x WHERE x = :y"|write the parameter @x as :name
 	"serviceName":"s","sqlStmt":"SELECT 'x"|never ends
 	"serviceName":"a/b","sqlStmt":"SELECT 1"|slash
 	"serviceName":7,"sqlStmt":"SELECT 1"|serviceName must be a string

@@ -17,8 +17,8 @@ test_probes_are_open_and_the_rest_is_not()
 	local path
 
 	start_gateway
-	for path in /healthz /readyz; do
-		LOGIN='' request $path
+	for path in /healthz '/readyz?from=probe'; do
+		LOGIN='' request "$path"
 		expect_reply 200
 	done
 	for path in /services /openapi.json /elsewhere; do
@@ -137,12 +137,13 @@ test_a_silent_request_times_out_but_a_slow_one_does_not()
 	start_echo 'request_timeout = 1500ms'
 	connect
 	for piece in 'POST /serv' 'ices/t/echo HTTP/1.1\r' "\n$HEAD" \
-		'Content-Length: 7\r\n\r\n' '{"v"' ':1}'; do
+		'Content-Length: 7\r\n\r\n' '{"v"' ':1}\r\n'; do
 		printf '%b' "$piece" >&"$CONN"
 		sleep 0.4
 	done
 	read_reply
 	expect_rows '[{"v":1}]'
+	wait_for 5 counter_is .connections.inactive 1
 	printf 'POST /serv' >&"$CONN"
 	read_reply
 	expect_reply 408 request_timeout
@@ -192,6 +193,8 @@ test_any_origin_gets_no_saved_login()
 	call echo '{"v":1}' -H 'Origin: https://c.example'
 	expect_match headers "$HEADERS" 'Allow-Origin: \*'
 	[[ $HEADERS != *Allow-Credentials* ]]
+	request /services/t/echo --data '{"v":1}' -H Content-Type: -H 'Origin: https://c.example'
+	expect_reply 415 'from another origin'
 }
 
 test_a_stop_lets_requests_finish()

@@ -32,6 +32,8 @@ test_a_client_that_hangs_up_is_rolled_back()
 	sql 'CREATE TABLE a (x)'
 	publish endless "$(counting -1) INSERT INTO a SELECT n FROM t WHERE n < 100"
 	start_endless 1
+	# More than the daemon keeps of requests that have to wait.
+	printf '%040000d' 0 >&"$CONN"
 	exec {CONN}>&-
 	wait_for 10 requests_are 0
 	expect_eq cancelled "$(counter .requests.cancelled)" 1
@@ -113,6 +115,10 @@ test_a_queue_limit_spares_those_that_have_a_worker()
 	start_busy 'max_queue = 1' '[daemon]' 'threads = 1'
 	publish slowish "$(counting 5000) SELECT count(*) FROM t"
 	hammer --port "$PORT" --path /services/t/slowish --login app:secret \
+		--seconds 1 --connections 32 > /dev/null
+	sql 'CREATE TABLE a (x)'
+	publish add 'INSERT INTO a VALUES (:id)'
+	hammer --port "$PORT" --path /services/t/add --login app:secret \
 		--seconds 1 --connections 32 > /dev/null
 }
 

@@ -26,6 +26,13 @@ server_is()
 	[[ $(server_name) == "$1" ]]
 }
 
+# expect_alert TEXT [OPTION]...: the server refuses the handshake so.
+expect_alert()
+{
+	expect_match handshake "$(openssl s_client -connect "127.0.0.1:$PORT" -ign_eof \
+		"${@:2}" < /dev/null 2>&1 || true)" "alert $1"
+}
+
 test_requests_and_large_replies()
 {
 	start_tls
@@ -39,7 +46,8 @@ test_requests_and_large_replies()
 		'{"n":300000,"pad":500000}'
 	hammer --port "$PORT" --path /services/t/who --login app:secret --seconds 1 \
 		--tls --depth 50 --connections 4 > /dev/null
-	expect_failure 52 'Empty reply' curl -sS --noproxy '*' "${URL/https/http}/healthz"
+	expect_match 'plain HTTP' "$(curl -sS --noproxy '*' "${URL/https/http}/healthz" 2>&1)" \
+		'Empty reply|reset by peer'
 }
 
 test_a_reload_changes_the_certificate_and_drops_no_one()
@@ -75,8 +83,7 @@ test_a_certificate_names_its_user()
 	expect_reply 401 'user stranger does not exist'
 	LOGIN='' call who
 	expect_reply 401 'no credentials'
-	! curl -s --noproxy '*' "${CURL[@]}" --cert "$WORK/forged.pem" "$URL/healthz" ||
-		fail 'a forged certificate was accepted'
+	expect_alert 'unknown ca' -cert "$WORK/forged.pem"
 }
 
 test_a_certificate_can_be_required_and_revoked()
@@ -85,9 +92,15 @@ test_a_certificate_can_be_required_and_revoked()
 
 	start_tls "client_ca = $WORK/ca.pem" 'require_client_certificate = yes'
 	make_certificate "$WORK/app" app "$WORK/ca"
-	! curl -s --noproxy '*' "${CURL[@]}" "$URL/healthz" ||
-		fail 'a client without a certificate was accepted'
+	expect_alert 'certificate required'
 	LOGIN='' call who '' --cert "$WORK/app.pem"
+	expect_reply 200
+
+	coproc openssl s_client -connect "127.0.0.1:$PORT" -quiet -cert "$WORK/app.pem" 2> /dev/null
+	defer stop $!
+	CONN=${COPROC[0]}
+	post who '' >&"${COPROC[1]}"
+	read_reply
 	expect_reply 200
 
 	printf '[ca]\ndefault_ca=own\n[own]\ndatabase=%s\ndefault_md=sha256\n' \
@@ -97,8 +110,11 @@ test_a_certificate_can_be_required_and_revoked()
 	"${ca[@]}" -gencrl -crldays 1 -out "$WORK/crl.pem" 2> /dev/null
 	echo "client_crl = $WORK/crl.pem" >> "$TIDEGATE_STATE.conf"
 	tidegate reload
-	! curl -s --noproxy '*' "${CURL[@]}" --cert "$WORK/app.pem" "$URL/healthz" ||
-		fail 'a revoked certificate was accepted'
+	exec {CONN}<&"${COPROC[0]}"
+	post who '' >&"${COPROC[1]}"
+	read_reply
+	expect_reply 401 'no longer trusted'
+	expect_alert 'certificate revoked' -cert "$WORK/app.pem"
 }
 
 run_cases 2

@@ -6,16 +6,18 @@
 # shellcheck source=selftests/rest/common.sh
 source "$(dirname "$0")/common.sh"
 
-# Often enough for the service to move from the workers to the event loop.
+# Calls a service on a new $CONN until it moves from the workers to the loop.
 warm_up()
 {
 	local i
 
 	connect
-	for ((i = 0; i < 200; i++)); do
-		post "$@" >&"$CONN"
-		read_reply
-		expect_reply 200
+	until (($(counter .requests.on_loop))); do
+		for ((i = 0; i < 20; i++)); do
+			post "$@" >&"$CONN"
+			read_reply
+			expect_reply 200
+		done
 	done
 }
 
@@ -150,7 +152,6 @@ test_a_quick_read_sees_every_answered_write()
 		read_reply
 		expect_rows "[{\"x\":$i}]"
 	done
-	expect_between 'calls on the loop' "$(counter .requests.on_loop)" 1 250
 }
 
 test_a_quick_read_that_turns_slow_leaves_the_loop()
@@ -163,6 +164,19 @@ test_a_quick_read_that_turns_slow_leaves_the_loop()
 	call count '{"n":300000}'
 	expect_rows '[{"n":300000}]'
 	exec {CONN}>&-
+}
+
+test_a_quick_read_that_turns_large_leaves_the_loop()
+{
+	local on_workers='.workers.created + .workers.reused - .requests.on_loop' before
+
+	start_gateway '[daemon]' 'threads = 1'
+	publish bytes 'SELECT zeroblob(:n) AS b'
+	warm_up bytes '{"n":1}'
+	before=$(counter "$on_workers")
+	call bytes '{"n":300000}'
+	expect_eq length "$(jq '."ResultSet Output"[0].b | length' <<< "$BODY")" 400000
+	expect_eq 'calls on a worker' "$(counter "$on_workers")" $((before + 1))
 }
 
 test_full_text_search_is_open_to_services()

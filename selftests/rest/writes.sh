@@ -40,8 +40,7 @@ test_one_failure_touches_no_other_in_its_group()
 	publish add 'INSERT INTO a VALUES (:id, NULL)'
 	publish rollback 'INSERT OR ROLLBACK INTO a VALUES (100, NULL)'
 	publish deferred 'INSERT INTO a VALUES (:id, :id + 1)'
-	publish endless "$(counting -1) INSERT INTO a SELECT 200, NULL FROM t WHERE n = 1" \
-		--time-limit 4s
+	publish endless "$(counting -1) INSERT INTO a SELECT 200, NULL FROM t WHERE n = 1"
 	lock_database
 	for i in "${!names[@]}"; do
 		connect
@@ -50,17 +49,39 @@ test_one_failure_touches_no_other_in_its_group()
 		wait_for 10 requests_are $((i + 1))
 	done
 	unlock_database
+
+	# Those ahead of the endless one are answered while it runs.
 	for i in "${!names[@]}"; do
 		CONN=${conns[i]}
+		[[ ${names[i]} != endless ]] || tidegate request cancel \
+			"$(tidegate request list --json | jq '.[] | select(.service == "t.endless").id')"
 		read_reply
 		case ${names[i]} in
 		add) expect_reply 200 '"Update Count":1,' ;;
 		rollback) expect_reply 500 SQLCODE=-803 ;;
 		deferred) expect_reply 500 SQLCODE=-530 ;;
-		endless) expect_reply 500 SQLCODE=-905 ;;
+		endless) expect_reply 500 SQLCODE=-952 ;;
 		esac
 	done
 	expect_eq rows "$(value 'SELECT group_concat(id, " ") FROM a')" '0 1 3 5 7 100'
+}
+
+# SQLite counts steps across runs, so any statement may meet the deadline.
+test_overdue_writes_leave_the_writer_sound()
+{
+	local i
+
+	start_gateway
+	sql 'CREATE TABLE a (x)'
+	publish late 'INSERT INTO a VALUES (1)' --time-limit 1us
+	publish add 'INSERT INTO a VALUES (2)'
+	for ((i = 0; i < 600; i++)); do
+		echo "url = $URL/services/t/late"
+	done | curl -sS --noproxy '*' -u app:secret -X POST -K - > "$WORK/replies"
+	call add
+	expect_reply 200
+	expect_eq 'rows of overdue writes' "$(value 'SELECT count(*) FROM a WHERE x = 1')" \
+		"$(jq -s 'map(select(.StatusCode == 200)) | length' "$WORK/replies")"
 }
 
 test_a_full_disk_acknowledges_nothing()

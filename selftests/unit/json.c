@@ -67,7 +67,7 @@ static void add_value(struct tg_buf *out, int depth)
 static void damage(struct tg_buf *text)
 {
 	static const char bytes[] = "\"\\{}[],:.-+e0ud8 \x01\x80\xc0\xed\xf5";
-	char *at = text->data + lrand48() % text->len;
+	char *at = text->data + lrand48() % TG_MAX(text->len, 1);
 
 	if (lrand48() % 4)
 		*at = bytes[lrand48() % (sizeof(bytes) - 1)];

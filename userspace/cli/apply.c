@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* tidegate service apply: turns a folder of .sql files into definitions. */
+#include <ctype.h>
 #include <fts.h>
 #include <stdlib.h>
 
@@ -8,6 +9,17 @@
 
 #define TG_NO_BREAK_SPACE TG_STR("\xc2\xa0") /* as web pages leave them */
 #define TG_SUFFIX_LEN (sizeof(".sql") - 1)
+
+/* So that @time-limit, @time_limit and @timeLimit all name the bind option. */
+static char *tg_directive_key(struct tg_str word)
+{
+	char *key = tg_zalloc(word.len + 1), *end = key;
+
+	for (size_t i = 0; i < word.len; i++)
+		if (word.data[i] != '-' && word.data[i] != '_')
+			*end++ = (char)tolower((unsigned char)word.data[i]);
+	return key;
+}
 
 /* Adds what the lines "-- @KEY VALUE" above the statement say. */
 static void tg_apply_directives(struct tg_str text, struct tg_buf *definition,
@@ -32,12 +44,8 @@ static void tg_apply_directives(struct tg_str text, struct tg_buf *definition,
 				tg_json_str(grants, NULL, user);
 			continue;
 		}
-		name = tg_str_dup(key);
-		tg_json_str(definition,
-			    strcasecmp(name, "description") == 0 ?
-				    "description" :
-				    name,
-			    tg_str_trim(line));
+		name = tg_directive_key(key);
+		tg_json_str(definition, name, tg_str_trim(line));
 		free(name);
 	}
 }

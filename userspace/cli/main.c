@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* tidegate: finds the command, checks its usage and reports its failure. */
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 
@@ -124,6 +125,25 @@ static void tg_print_help(const struct tg_command *command)
 	printf("\nExample:\n  %s\n", command->example);
 }
 
+/*
+ * SQL may open with a comment, which getopt would take for an option. No
+ * option has white space in its name, so a space in front sets it apart.
+ */
+static void tg_shield_sql(int argc, char **argv)
+{
+	static char *shielded;
+	bool is_query = false;
+
+	for (int i = 1; i < argc && !shielded; i++)
+		if (strcmp(argv[i], "query") == 0)
+			is_query = true;
+		else if (is_query && strncmp(argv[i], "--", 2) == 0 &&
+			 isspace((unsigned char)argv[i][strcspn(argv[i],
+								" \t\r\n=")]) &&
+			 asprintf(&shielded, " %s", argv[i]) > 0)
+			argv[i] = shielded;
+}
+
 static bool tg_read_options(struct tg_cli *cli, int argc, char **argv)
 {
 	int index, found;
@@ -173,6 +193,7 @@ int main(int argc, char **argv)
 	struct tg_cli cli = { 0 };
 	enum tg_exit status;
 
+	tg_shield_sql(argc, argv);
 	if (!tg_read_options(&cli, argc, argv))
 		return TG_EXIT_USAGE;
 	cli.command = tg_find_command(&cli);

@@ -83,7 +83,10 @@ enum tg_role {
 	 * would hold up the others, ends with -EXDEV.
 	 */
 	TG_ROLE_QUICK,
-	/* Batches of changes, if the engine has one_writer. */
+	/*
+	 * Batches of changes, if the engine has one_writer. One that would hold
+	 * up the others ends with -EXDEV, and comes again in a batch of its own.
+	 */
 	TG_ROLE_WRITER,
 	/* The catalog's own statements, BEGIN and COMMIT included, as given. */
 	TG_ROLE_PLAIN,

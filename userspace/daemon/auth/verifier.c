@@ -89,7 +89,7 @@ static void tg_verdict_record(struct tg_verifier *verifier,
 		tg_cache_evict(&verifier->right, old);
 	tg_cache_add(cache, &verdict->entry);
 	tg_cache_trim(cache);
-	TG_COUNT(verifier->hashes, 1);
+	TG_COUNT(verifier->hashes, check->kind != TG_PROOF_TOKEN);
 	pthread_mutex_unlock(&verifier->lock);
 }
 
@@ -203,6 +203,14 @@ static int tg_check_token(struct tg_verifier *verifier, struct tg_check *check)
 	struct timespec now;
 	int err;
 
+	/* Like passwords, tokens that were good before go first. */
+	if (!check->next &&
+	    !tg_verdict_find(verifier, &verifier->right, check)) {
+		check->next = &verifier->new_tokens;
+		return 0;
+	}
+	check->next = NULL;
+
 	clock_gettime(CLOCK_REALTIME, &now);
 	now_s = (double)now.tv_sec + (double)now.tv_nsec / TG_NS_PER_S;
 	pthread_rwlock_rdlock(&verifier->trust_lock);
@@ -217,6 +225,8 @@ static int tg_check_token(struct tg_verifier *verifier, struct tg_check *check)
 
 		if (left_ns < (double)(check->expires_ns - now_ns))
 			check->expires_ns = now_ns + (uint64_t)left_ns;
+		check->user.password.text[0] = '\0';
+		tg_verdict_record(verifier, check, true);
 	}
 	tg_buf_free(&name);
 	return err;
@@ -224,10 +234,10 @@ static int tg_check_token(struct tg_verifier *verifier, struct tg_check *check)
 
 void tg_verifier_step(struct tg_verifier *verifier, struct tg_check *check)
 {
-	if (check->next)
-		check->status = tg_check_hash(verifier, check);
-	else if (check->kind == TG_PROOF_TOKEN)
+	if (check->kind == TG_PROOF_TOKEN)
 		check->status = tg_check_token(verifier, check);
+	else if (check->next)
+		check->status = tg_check_hash(verifier, check);
 	else if (check->kind == TG_PROOF_CERTIFICATE)
 		check->status = tg_check_name(verifier, check,
 					      tg_buf_str(&check->proof));
@@ -246,11 +256,12 @@ void tg_verifier_init(struct tg_verifier *verifier,
 		.config = config,
 		.catalog = catalog,
 		.known_pool = { "auth", hashers + 1, TG_THREAD_IDLE_NS },
-		.stranger_pool = { "stranger", hashers, TG_THREAD_IDLE_NS,
+		.stranger_pool = { "stranger", hashers + 1, TG_THREAD_IDLE_NS,
 				   TG_STRANGER_NICENESS },
 		.lookups = { .max_running = 1, .max_batch = 16 },
 		.renewals = { .max_running = hashers, .max_batch = 1 },
 		.strangers = { .max_running = hashers, .max_batch = 1 },
+		.new_tokens = { .max_running = 1, .max_batch = 16 },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.trust_lock = PTHREAD_RWLOCK_INITIALIZER,
 		.trust = *trust,
@@ -266,6 +277,7 @@ void tg_verifier_init(struct tg_verifier *verifier,
 	tg_pool_add_lane(&verifier->known_pool, &verifier->lookups);
 	tg_pool_add_lane(&verifier->known_pool, &verifier->renewals);
 	tg_pool_add_lane(&verifier->stranger_pool, &verifier->strangers);
+	tg_pool_add_lane(&verifier->stranger_pool, &verifier->new_tokens);
 }
 
 void tg_verifier_destroy(struct tg_verifier *verifier)

@@ -49,6 +49,7 @@ struct tg_verifier {
 	struct tg_lane lookups; /* of anything in the catalog */
 	struct tg_lane renewals;
 	struct tg_lane strangers;
+	struct tg_lane new_tokens;
 
 	pthread_mutex_t lock;
 	struct tg_cache right;

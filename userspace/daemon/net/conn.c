@@ -62,7 +62,9 @@ static void tg_conn_update_events(struct tg_conn *conn)
 {
 	const bool full = conn->paused && !conn->finishing &&
 			  conn->in.len - conn->in_taken >= TG_CONN_MAX_KEPT;
-	const uint8_t events = (conn->eof || full ? 0 : UV_READABLE) |
+	const uint8_t events = (conn->eof ? 0 :
+				full	  ? UV_DISCONNECT :
+					    UV_READABLE) |
 			       (conn->blocked ? UV_WRITABLE : 0);
 
 	if (events == conn->events || conn->closing)
@@ -118,14 +120,13 @@ static void tg_conn_deliver(struct tg_conn *conn, struct tg_str bytes)
 static void tg_conn_read(struct tg_conn *conn)
 {
 	char *input = conn->loop->input;
-	ssize_t len;
+	/* The buffer takes a whole TLS record, so OpenSSL keeps nothing back. */
+	const ssize_t len = tg_conn_recv(conn, input, TG_LOOP_READ_SIZE);
 
-	/* One read a turn, and whatever OpenSSL took along with it. */
-	while ((len = tg_conn_recv(conn, input, TG_LOOP_READ_SIZE)) > 0) {
+	if (len > 0) {
 		if (!conn->finishing)
 			tg_conn_deliver(conn, (struct tg_str){ input, len });
-		if (conn->closing || !conn->tls || !SSL_has_pending(conn->tls))
-			return;
+		return;
 	}
 	if (len == -EAGAIN || len == -EINTR)
 		return;
@@ -256,7 +257,8 @@ static void tg_conn_ready(uv_poll_t *poll, int status, int events)
 		if (conn->tls && !SSL_is_init_finished(conn->tls))
 			events |= UV_READABLE;
 	}
-	if (events & UV_READABLE)
+	/* Once the peer has closed, what is left to read is bounded. */
+	if (events & (UV_READABLE | UV_DISCONNECT))
 		tg_conn_read(conn);
 	tg_conn_update_events(conn);
 }

@@ -18,6 +18,7 @@ struct tg_job {
 	void (*work)(struct tg_job *job); /* on the other thread */
 	void (*done)(struct tg_job *job); /* on the loop */
 	uint64_t queued_ns;
+	bool solo;	 /* never in a batch with others */
 	bool holds_loop; /* until done has been called */
 };
 

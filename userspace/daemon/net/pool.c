@@ -53,22 +53,23 @@ static void tg_lane_unqueue(struct tg_lane *lane, struct tg_job *job)
 static unsigned int tg_lane_take(struct tg_lane *lane, struct tg_job **jobs)
 {
 	struct tg_pool_stats *stats = &lane->pool->stats;
-	const unsigned int count = TG_MIN(lane->queued, lane->max_batch);
 	const uint64_t now_ns = tg_now_ns();
+	unsigned int count = 0;
 
-	for (unsigned int i = 0; i < count; i++) {
+	do {
 		struct tg_job *job = tg_lane_first(lane);
 		const uint64_t wait_ns = now_ns - job->queued_ns;
 
 		tg_lane_unqueue(lane, job);
 		tg_list_append(&lane->pool->running, &job->link);
-		jobs[i] = job;
+		jobs[count++] = job;
 
 		if (!stats->jobs++ || wait_ns < stats->wait_min_ns)
 			stats->wait_min_ns = wait_ns;
 		stats->wait_max_ns = TG_MAX(stats->wait_max_ns, wait_ns);
 		stats->wait_total_ns += wait_ns;
-	}
+	} while (lane->queued && count < lane->max_batch && !jobs[0]->solo &&
+		 !tg_lane_first(lane)->solo);
 	lane->running++;
 	return count;
 }
@@ -303,7 +304,9 @@ struct tg_job *tg_pool_take_excess(struct tg_pool *pool, uint64_t max)
 		const uint64_t threads = TG_MIN(
 			TG_MIN(spare, lane->max_running - lane->running),
 			(lane->queued + lane->max_batch - 1) / lane->max_batch);
-		const uint64_t served = threads * lane->max_batch;
+		/* What gathers for the next batch lacks no thread. */
+		const bool gathers = lane->running && lane->max_batch > 1;
+		const uint64_t served = (threads + gathers) * lane->max_batch;
 
 		spare -= threads;
 		if (lane->queued <= served)

@@ -76,7 +76,6 @@ static int tg_tls_configure(SSL_CTX *context,
 					  SSL_MODE_RELEASE_BUFFERS);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_num_tickets(context, 1);
-	SSL_CTX_set_read_ahead(context, true);
 	/* Else an encrypted key would have OpenSSL ask at the terminal. */
 	SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
 
@@ -120,7 +119,7 @@ void tg_tls_replace(struct tg_tls *tls, SSL_CTX *context)
 {
 	pthread_mutex_lock(&tls->lock);
 	SSL_CTX_free(tls->context);
-	tls->context = context;
+	TG_WRITE_ONCE(tls->context, context);
 	pthread_mutex_unlock(&tls->lock);
 }
 
@@ -138,6 +137,30 @@ SSL *tg_tls_accept(struct tg_tls *tls, int fd)
 	}
 	SSL_set_accept_state(ssl);
 	return ssl;
+}
+
+bool tg_tls_peer_is_outdated(const struct tg_tls *tls, const SSL *ssl)
+{
+	return SSL_get_SSL_CTX(ssl) != TG_READ_ONCE(tls->context) &&
+	       SSL_get0_peer_certificate(ssl);
+}
+
+bool tg_tls_peer_still_holds(struct tg_tls *tls, const SSL *ssl)
+{
+	X509_STORE_CTX *check = X509_STORE_CTX_new();
+	bool holds;
+
+	pthread_mutex_lock(&tls->lock);
+	holds = check &&
+		X509_STORE_CTX_init(check, SSL_CTX_get_cert_store(tls->context),
+				    SSL_get0_peer_certificate(ssl),
+				    SSL_get_peer_cert_chain(ssl)) &&
+		X509_STORE_CTX_set_default(check, "ssl_client") &&
+		X509_verify_cert(check) == 1;
+	X509_STORE_CTX_free(check);
+	pthread_mutex_unlock(&tls->lock);
+	ERR_clear_error();
+	return holds;
 }
 
 bool tg_tls_peer_name(const SSL *ssl, struct tg_buf *name)

@@ -37,6 +37,12 @@ void tg_tls_replace(struct tg_tls *tls, SSL_CTX *context);
 /* The server's side of a new connection, or NULL for lack of memory. */
 SSL *tg_tls_accept(struct tg_tls *tls, int fd);
 
+/* True if the keys were replaced since the peer showed its certificate. */
+bool tg_tls_peer_is_outdated(const struct tg_tls *tls, const SSL *ssl);
+
+/* Checks that certificate against today's issuers and revocations. */
+bool tg_tls_peer_still_holds(struct tg_tls *tls, const SSL *ssl);
+
 /* Appends the common name of the peer's verified certificate, if it has one. */
 bool tg_tls_peer_name(const SSL *ssl, struct tg_buf *name);
 

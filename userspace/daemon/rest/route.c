@@ -430,9 +430,33 @@ static void tg_route_probe(struct tg_request *request, bool readiness)
 			       readiness ? "ready" : "alive");
 }
 
+/* After a reload, a client with a certificate has to shake hands again. */
+static bool tg_certificate_has_lapsed(struct tg_request *request)
+{
+	const SSL *ssl = request->client->conn.tls;
+	struct tg_tls *tls = request->server->rest->tls;
+
+	if (!ssl || !tg_tls_peer_is_outdated(tls, ssl))
+		return false;
+	request->last = true;
+	return !tg_tls_peer_still_holds(tls, ssl);
+}
+
+/* Such a POST needs no preflight, so it can come with the browser's login. */
+static bool tg_is_blind_post(const struct tg_request *request)
+{
+	struct tg_str type = tg_http_get(&request->http, TG_HTTP_CONTENT_TYPE);
+
+	return request->cross_origin && tg_request_is(request, HTTP_POST) &&
+	       strcmp(request->server->rest->config->cors_origins, "*") == 0 &&
+	       !tg_str_equal_nocase(tg_str_trim(tg_str_cut(&type, ';')),
+				    TG_STR("application/json"));
+}
+
 void tg_route(struct tg_request *request)
 {
-	const struct tg_str path = tg_request_path(request);
+	struct tg_str target = tg_request_path(request);
+	const struct tg_str path = tg_str_cut(&target, '?');
 	const bool readiness = tg_str_equal(path, TG_STR("/readyz"));
 
 	if (tg_http_has(&request->http, TG_HTTP_ORIGIN) &&
@@ -441,6 +465,13 @@ void tg_route(struct tg_request *request)
 			       "the origin %.*s is not in cors_origins",
 			       TG_STR_ARG(tg_http_get(&request->http,
 						      TG_HTTP_ORIGIN)));
+	else if (tg_is_blind_post(request))
+		tg_reply_error(
+			request, TG_HTTP_BAD_MEDIA_TYPE,
+			"a POST from another origin must have the Content-Type application/json");
+	else if (tg_certificate_has_lapsed(request))
+		tg_reply_error(request, TG_HTTP_UNAUTHORIZED,
+			       "the client certificate is no longer trusted");
 	else if (request->cross_origin && tg_request_is(request, HTTP_OPTIONS))
 		tg_reply(request, TG_HTTP_NO_CONTENT);
 	else if (readiness || tg_str_equal(path, TG_STR("/healthz")))

@@ -73,6 +73,8 @@ static void tg_request_end(struct tg_request *request)
 
 	if (request->client)
 		request->client->request = NULL;
+	else
+		tg_listener_leave(&server->rest->listener);
 	TG_COUNT(server->stats.active, -1);
 	tg_request_reset(request, spare ? TG_SPARE_BYTES : 0);
 	if (!spare) {
@@ -151,8 +153,8 @@ void tg_reply(struct tg_request *request, enum tg_http_status status)
 		return;
 	}
 
-	request->last = !http->complete || !http->keep_alive ||
-			request->call.overloaded || server->stopping;
+	request->last |= !http->complete || !http->keep_alive ||
+			 request->call.overloaded || server->stopping;
 	tg_reply_write_head(request, status, &client->conn.out);
 	request->streamed = 0;
 	if (http->parser.method != HTTP_HEAD &&
@@ -217,11 +219,16 @@ static size_t tg_client_input(struct tg_conn *conn, struct tg_str bytes)
 	struct tg_str rest = bytes;
 
 	while (rest.len && !conn->paused && !conn->closing) {
-		struct tg_request *request = client->request ?
-						     client->request :
-						     tg_request_begin(client);
-		const enum tg_http_progress progress =
-			tg_http_read(&request->http, &rest);
+		struct tg_request *request = client->request;
+		enum tg_http_progress progress;
+
+		/* Some clients end a body with a line that it does not count. */
+		if (!request && (tg_str_skip(&rest, TG_STR("\r")) ||
+				 tg_str_skip(&rest, TG_STR("\n"))))
+			continue;
+		if (!request)
+			request = tg_request_begin(client);
+		progress = tg_http_read(&request->http, &rest);
 
 		if (progress == TG_HTTP_NEEDS_MORE) {
 			tg_timeout_start(&client->timeout,
@@ -283,25 +290,32 @@ static void tg_client_expired(struct tg_conn *conn)
 		tg_client_retire(&client->timeout);
 }
 
+static void tg_client_abandoned(struct tg_timeout *timeout)
+{
+	struct tg_client *client = tg_client_at(timeout);
+
+	TG_COUNT(client->server->stats.hung_up, 1);
+	tg_call_cancel(&client->request->call);
+}
+
 static void tg_client_closed(struct tg_conn *conn)
 {
 	struct tg_client *client = tg_client_of(conn);
 	struct tg_request *request = client->request;
-	struct tg_rest_server *server = client->server;
 
 	if (request && (request->state == TG_REQUEST_ARRIVING ||
-			request->state == TG_REQUEST_STREAMING)) {
+			request->state == TG_REQUEST_STREAMING))
 		tg_request_end(request);
-	} else if (request) {
-		request->client = NULL;
-		if (request->state == TG_REQUEST_CALLING) {
-			TG_COUNT(server->stats.hung_up, 1);
-			tg_call_cancel(&request->call);
-		}
-	}
+	else if (request && request->state == TG_REQUEST_CALLING)
+		tg_client_abandoned(&client->timeout);
+
+	/* A request that is still at work keeps its connection's place. */
+	if (client->request)
+		client->request->client = NULL;
+	else
+		tg_listener_leave(&client->server->rest->listener);
 	tg_timeout_stop(&client->timeout);
 	tg_list_remove(&client->link);
-	tg_listener_leave(&server->rest->listener);
 	free(client);
 }
 
@@ -344,14 +358,6 @@ static void tg_client_look_for_progress(struct tg_timeout *timeout)
 	}
 	TG_COUNT(client->server->stats.stalled, 1);
 	tg_conn_close(&client->conn);
-}
-
-static void tg_client_abandoned(struct tg_timeout *timeout)
-{
-	struct tg_client *client = tg_client_at(timeout);
-
-	TG_COUNT(client->server->stats.hung_up, 1);
-	tg_call_cancel(&client->request->call);
 }
 
 static void tg_client_lingered(struct tg_timeout *timeout)

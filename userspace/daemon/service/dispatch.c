@@ -28,20 +28,15 @@ static void tg_target_run(struct tg_lane *base, struct tg_job *const *jobs,
 	struct tg_database *database = &lane->target->database;
 	struct tg_call *calls[TG_LANE_MAX_BATCH];
 	struct tg_db_session *session;
-	unsigned int services = 0;
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct tg_call *call = tg_call_of(jobs[i]);
-
-		if (call->service)
-			calls[services++] = call;
-		else
-			tg_script_execute(database, call);
-	}
-	if (!services)
+	if (!tg_call_of(jobs[0])->service) {
+		tg_script_execute(database, tg_call_of(jobs[0]));
 		return;
+	}
+	for (unsigned int i = 0; i < count; i++)
+		calls[i] = tg_call_of(jobs[i]);
 	session = tg_db_session_borrow(database, lane->role);
-	tg_calls_execute(database, lane->role, &session, calls, services);
+	tg_calls_execute(database, lane->role, &session, calls, count);
 	if (session)
 		tg_db_session_return(session);
 }
@@ -277,6 +272,7 @@ static void tg_call_reroute(struct tg_call *call)
 {
 	const bool was_quick = call->role == TG_ROLE_QUICK;
 
+	call->job.solo |= call->role == TG_ROLE_WRITER;
 	if (call->service) {
 		call->service->quick_runs = 0;
 		call->service->writes = !was_quick;
@@ -314,7 +310,7 @@ static void tg_call_returned(struct tg_job *job)
 {
 	struct tg_call *call = tg_call_of(job);
 
-	if (call->run.status == -EXDEV && call->role != TG_ROLE_WRITER) {
+	if (call->run.status == -EXDEV) {
 		tg_call_reroute(call);
 		return;
 	}
@@ -444,6 +440,7 @@ int tg_call_start(struct tg_runner *runner, struct tg_call *call)
 				   TG_NO_DEADLINE;
 	call->job.loop = runner->loop;
 	call->job.done = tg_call_returned;
+	call->job.solo = !call->service;
 	tg_call_submit(call, tg_call_first_role(call));
 	return 0;
 }

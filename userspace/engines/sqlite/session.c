@@ -8,7 +8,6 @@
 #include "engines/sqlite/sqlite.h"
 
 #define TG_SQLITE_STEPS_PER_CHECK 1000
-#define TG_SQLITE_QUICK_LIMIT_NS TG_NS_PER_MS
 #define TG_SQLITE_LOCK_POLL_US 2000
 #define TG_SQLITE_LOCK_POLLS 30000 /* a minute */
 
@@ -67,7 +66,8 @@ int tg_sqlite_fail(const struct tg_sqlite_session *session,
 	if (family == SQLITE_INTERRUPT || family == SQLITE_BUSY) {
 		if (session->current && tg_run_overdue(session->current))
 			return tg_fail(error, -ECANCELED, "%s", message);
-		if (session->base.role == TG_ROLE_QUICK)
+		if (family == SQLITE_INTERRUPT ||
+		    session->base.role == TG_ROLE_QUICK)
 			return tg_fail(error, -EXDEV, "%s", message);
 	}
 
@@ -85,17 +85,16 @@ int tg_sqlite_fail(const struct tg_sqlite_session *session,
 int tg_sqlite_do(struct tg_sqlite_session *session, enum tg_sqlite_verb verb,
 		 struct tg_error *error)
 {
-	const enum tg_sqlite_author author = session->author;
 	sqlite3_stmt **handle = &session->verbs[verb];
 	int err = 0;
 
-	session->author = TG_SQLITE_BY_US;
+	session->in_verb = true;
 	if ((!*handle && sqlite3_prepare_v2(session->db, tg_sqlite_verbs[verb],
 					    -1, handle, NULL)) ||
 	    sqlite3_step(*handle) != SQLITE_DONE)
 		err = tg_sqlite_fail(session, error);
 	sqlite3_reset(*handle);
-	session->author = author;
+	session->in_verb = false;
 	return err;
 }
 
@@ -109,19 +108,17 @@ void tg_sqlite_abandon(struct tg_sqlite_session *session)
 		session->base.broken = true;
 }
 
+/* SQLite asks even once a statement has had its effect, so never stop a verb. */
 static int tg_sqlite_should_stop(void *context)
 {
 	struct tg_sqlite_session *session = context;
 
-	if (!session->current)
+	if (!session->current || session->in_verb)
 		return false;
-	if (session->base.role == TG_ROLE_QUICK) {
-		if (!session->quick_until_ns)
-			session->quick_until_ns = tg_now_ns() +
-						  TG_SQLITE_QUICK_LIMIT_NS;
-		else if (tg_now_ns() > session->quick_until_ns)
-			return true;
-	}
+	if (session->turn_ns && !session->turn_ends_ns)
+		session->turn_ends_ns = tg_now_ns() + session->turn_ns;
+	else if (session->turn_ns && tg_now_ns() > session->turn_ends_ns)
+		return true;
 	return tg_run_overdue(session->current);
 }
 
@@ -132,7 +129,7 @@ static int tg_sqlite_should_wait(void *context, int polls)
 
 	if (polls >= TG_SQLITE_LOCK_POLLS ||
 	    session->base.role == TG_ROLE_QUICK ||
-	    tg_sqlite_should_stop(context))
+	    (session->current && tg_run_overdue(session->current)))
 		return false;
 	usleep(TG_SQLITE_LOCK_POLL_US);
 	return true;
@@ -145,10 +142,11 @@ static int tg_sqlite_authorize(void *context, int action, const char *first,
 	struct tg_sqlite_session *session = context;
 	const bool by_admin = session->author == TG_SQLITE_BY_ADMIN;
 
-	if (session->author == TG_SQLITE_BY_US)
+	if (session->in_verb || session->author == TG_SQLITE_BY_US)
 		return SQLITE_OK;
 
 	switch (action) {
+	case SQLITE_ALTER_TABLE:
 	case SQLITE_INSERT:
 	case SQLITE_UPDATE:
 	case SQLITE_DELETE:

@@ -29,7 +29,9 @@ struct tg_sqlite_session {
 	struct tg_session base;
 	sqlite3 *db;
 	const struct tg_run *current; /* whose deadline holds; may be NULL */
-	uint64_t quick_until_ns; /* 0 until the statement has run a while */
+	uint64_t turn_ns; /* how long a statement may keep others waiting */
+	uint64_t turn_ends_ns; /* 0 until it has run a while */
+	bool in_verb;
 	enum tg_sqlite_author author;
 	int first_change; /* of the latest SQL: SQLITE_DELETE or the like, or 0 */
 	sqlite3_stmt *verbs[TG_SQLITE_VERBS];
@@ -71,9 +73,8 @@ void tg_sqlite_abandon(struct tg_sqlite_session *session);
 
 /* Compiles the first statement and moves *sql past it; NULL if there is none. */
 int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
-		      struct tg_run *run, struct tg_statement **statement);
-void tg_sqlite_release(struct tg_session *session,
-		       struct tg_statement *statement);
+		      struct tg_run *run, struct tg_statement **result);
+void tg_sqlite_release(struct tg_session *session, struct tg_statement *base);
 
 /* Db2 tells a parent that is missing from one that is still needed. */
 int tg_sqlite_fail_foreign_key(struct tg_run *run);
@@ -82,9 +83,9 @@ int tg_sqlite_fail_foreign_key(struct tg_run *run);
 int tg_sqlite_execute(struct tg_sqlite_session *session, struct tg_run *run);
 
 /* transaction.c */
-void tg_sqlite_run(struct tg_session *session, struct tg_run *const *runs,
+void tg_sqlite_run(struct tg_session *base, struct tg_run *const *runs,
 		   unsigned int count);
-int tg_sqlite_script(struct tg_session *session, const char *sql,
+int tg_sqlite_script(struct tg_session *base, const char *sql,
 		     struct tg_run *run);
 
 #endif /* TG_SQLITE_H */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* SQLite statements: their columns, their parameters and their rows. */
 #include <ctype.h>
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,9 @@
 #include "engines/sqlite/sqlite.h"
 
 #define TG_SQLITE_MAX_SCALE 31
+#define TG_SQLITE_QUICK_BYTES 131072 /* of text in a quick read's rows */
+#define TG_DOUBLE_SAFE_DIGITS 15
+#define TG_DOUBLE_MOST_DIGITS 17
 
 /* The first entry whose word is in a declared type, as SQLite itself reads. */
 static const struct tg_sqlite_type {
@@ -73,6 +75,21 @@ static void tg_sqlite_read_columns(struct tg_sqlite_statement *statement)
 	}
 }
 
+/* @name and $name would share their number, and so their value, with a ?N. */
+static int tg_sqlite_check_markers(sqlite3_stmt *handle, struct tg_error *error)
+{
+	for (int i = sqlite3_bind_parameter_count(handle); i; i--) {
+		const char *name = sqlite3_bind_parameter_name(handle, i);
+
+		if (name && name[0] != '?')
+			return tg_fail(
+				error, -EINVAL,
+				"write the parameter %s as :name or as ?",
+				name);
+	}
+	return 0;
+}
+
 int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
 		      struct tg_run *run, struct tg_statement **result)
 {
@@ -82,14 +99,18 @@ int tg_sqlite_compile(struct tg_sqlite_session *session, const char **sql,
 
 	*result = NULL;
 	session->current = run;
-	session->quick_until_ns = 0;
+	session->turn_ends_ns = 0;
 	session->first_change = 0;
 	if (sqlite3_prepare_v3(session->db, *sql, -1, SQLITE_PREPARE_PERSISTENT,
 			       &handle, sql))
 		err = tg_sqlite_fail(session, &run->error);
 	session->current = NULL;
-	if (!handle)
+	if (handle && session->author != TG_SQLITE_BY_ADMIN)
+		err = tg_sqlite_check_markers(handle, &run->error);
+	if (err || !handle) {
+		sqlite3_finalize(handle);
 		return err;
+	}
 
 	statement = tg_zalloc(sizeof(*statement));
 	statement->handle = handle;
@@ -151,9 +172,9 @@ static bool tg_sqlite_is_exact(const char *written, double real)
 
 	if (!digits)
 		return true;
-	if (digits > DBL_DECIMAL_DIG || !isnormal(real))
+	if (digits > TG_DOUBLE_MOST_DIGITS || !isnormal(real))
 		return false;
-	if (digits <= DBL_DIG)
+	if (digits <= TG_DOUBLE_SAFE_DIGITS)
 		return true;
 	snprintf(again, sizeof(again), "%.*e", digits - 1, real);
 	/* Beside a power of two, the nearest digits may be another double's. */
@@ -208,7 +229,7 @@ static int tg_sqlite_bind_all(const struct tg_sqlite_statement *statement,
 		if (code == SQLITE_MISMATCH)
 			return tg_fail(
 				&run->error, -EINVAL,
-				"SQLite cannot hold every digit of %.*s; send it as a string",
+				"SQLite cannot hold every digit of %.*s; send it as a string, and keep it in a TEXT column",
 				TG_STR_ARG(value->bytes));
 		if (code)
 			return tg_fail(&run->error, -EINVAL, "%s",
@@ -245,15 +266,24 @@ static bool tg_sqlite_read_value(sqlite3_value *from, struct tg_value *to)
 	}
 }
 
+/* Takes the row's text from *allowance; long text takes time but few steps. */
 static int tg_sqlite_send_row(struct tg_sqlite_statement *statement,
-			      struct tg_run *run)
+			      struct tg_run *run, int64_t *allowance)
 {
-	for (unsigned int i = 0; i < statement->base.column_count; i++)
+	for (unsigned int i = 0; i < statement->base.column_count; i++) {
+		struct tg_value *value = &statement->row[i];
+
 		if (!tg_sqlite_read_value(
 			    sqlite3_column_value(statement->handle, (int)i),
-			    &statement->row[i]))
+			    value))
 			return tg_sql_fail(&run->error, "57011",
 					   "out of memory");
+		if (value->type == TG_VALUE_TEXT ||
+		    value->type == TG_VALUE_BYTES)
+			*allowance -= (int64_t)value->bytes.len;
+	}
+	if (*allowance < 0)
+		return -EXDEV;
 	return run->sink->row(run->sink, statement->row, &run->error);
 }
 
@@ -281,6 +311,9 @@ static int tg_sqlite_send_rows(struct tg_sqlite_session *session,
 			       struct tg_run *run)
 {
 	const struct tg_statement *base = &statement->base;
+	int64_t allowance = session->base.role == TG_ROLE_QUICK ?
+				    TG_SQLITE_QUICK_BYTES :
+				    INT64_MAX;
 	int code = sqlite3_step(statement->handle);
 	int err = 0;
 
@@ -295,7 +328,7 @@ static int tg_sqlite_send_rows(struct tg_sqlite_session *session,
 				       base->column_count, &run->error);
 
 	while (!err && code == SQLITE_ROW) {
-		err = tg_sqlite_send_row(statement, run);
+		err = tg_sqlite_send_row(statement, run, &allowance);
 		if (!err)
 			code = sqlite3_step(statement->handle);
 	}
@@ -311,7 +344,7 @@ int tg_sqlite_execute(struct tg_sqlite_session *session, struct tg_run *run)
 	int err = tg_sqlite_bind_all(statement, run);
 
 	session->current = run;
-	session->quick_until_ns = 0;
+	session->turn_ends_ns = 0;
 	if (!err)
 		err = tg_sqlite_send_rows(session, statement, run);
 	session->current = NULL;

@@ -5,6 +5,10 @@
  */
 #include "engines/sqlite/sqlite.h"
 
+/* How long one statement may hold up an event loop, and a group's answers. */
+#define TG_SQLITE_QUICK_TURN_NS TG_NS_PER_MS
+#define TG_SQLITE_GROUP_TURN_NS (50 * TG_NS_PER_MS)
+
 static void tg_sqlite_read_batch(struct tg_sqlite_session *session,
 				 struct tg_run *const *runs, unsigned int count)
 {
@@ -71,6 +75,8 @@ static int tg_sqlite_begin(struct tg_sqlite_session *session,
 {
 	int err;
 
+	if (tg_run_overdue(run))
+		return -ECANCELED;
 	session->current = run;
 	err = tg_sqlite_do(session, TG_SQLITE_BEGIN_WRITE, &run->error);
 	session->current = NULL;
@@ -81,8 +87,7 @@ static void tg_sqlite_write_alone(struct tg_sqlite_session *session,
 				  struct tg_run *run)
 {
 	run->sink->rewind(run->sink);
-	run->status = tg_run_overdue(run) ? -ECANCELED :
-					    tg_sqlite_begin(session, run);
+	run->status = tg_sqlite_begin(session, run);
 	if (!run->status && tg_sqlite_change(session, run) && !run->status)
 		run->status = tg_sqlite_do(session, TG_SQLITE_COMMIT,
 					   &run->error);
@@ -120,7 +125,8 @@ static unsigned int tg_sqlite_write_group(struct tg_sqlite_session *session,
 	tg_sqlite_abandon(session);
 	done = TG_MIN(done + 1, count);
 	for (unsigned int i = 0; i < done; i++)
-		tg_sqlite_write_alone(session, runs[i]);
+		if (runs[i]->status != -EXDEV)
+			tg_sqlite_write_alone(session, runs[i]);
 	return done;
 }
 
@@ -131,10 +137,14 @@ void tg_sqlite_run(struct tg_session *base, struct tg_run *const *runs,
 
 	switch (base->role) {
 	case TG_ROLE_WORKER:
+		tg_sqlite_read_batch(session, runs, count);
+		break;
 	case TG_ROLE_QUICK:
+		session->turn_ns = TG_SQLITE_QUICK_TURN_NS;
 		tg_sqlite_read_batch(session, runs, count);
 		break;
 	case TG_ROLE_WRITER:
+		session->turn_ns = count > 1 ? TG_SQLITE_GROUP_TURN_NS : 0;
 		for (unsigned int done = 0; done < count;)
 			done += tg_sqlite_write_group(session, runs + done,
 						      count - done);
@@ -146,23 +156,21 @@ void tg_sqlite_run(struct tg_session *base, struct tg_run *const *runs,
 	}
 }
 
-/* VACUUM and some pragmas refuse a transaction; on their own, they get none. */
+/* The transaction starts with the first change: VACUUM and pragmas want none. */
 static int tg_sqlite_script_step(struct tg_sqlite_session *session,
-				 struct tg_run *run, bool last)
+				 struct tg_run *run)
 {
-	const bool writer = session->base.role == TG_ROLE_WRITER;
+	const bool writes = !run->statement->read_only;
 	int err = 0;
 
 	if (run->statement->param_count)
 		return tg_sql_fail(&run->error, "42610",
 				   "only a service can have parameters");
-	if (!run->statement->read_only && !writer)
+	if (writes && session->base.role != TG_ROLE_WRITER)
 		return -EXDEV;
-	if ((!last || session->first_change) &&
+	if (writes && session->first_change &&
 	    sqlite3_get_autocommit(session->db))
-		err = writer ? tg_sqlite_begin(session, run) :
-			       tg_sqlite_do(session, TG_SQLITE_BEGIN_READ,
-					    &run->error);
+		err = tg_sqlite_begin(session, run);
 	return err ? err : tg_sqlite_execute(session, run);
 }
 
@@ -176,8 +184,7 @@ int tg_sqlite_script(struct tg_session *base, const char *sql,
 	while (!(err = tg_sqlite_compile(session, &sql, run,
 					 &run->statement)) &&
 	       run->statement) {
-		err = tg_sqlite_script_step(session, run,
-					    !sql[strspn(sql, "; \t\r\n")]);
+		err = tg_sqlite_script_step(session, run);
 		tg_sqlite_release(base, run->statement);
 		if (err)
 			break;
