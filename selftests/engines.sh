@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/gateway.sh"
 # shellcheck source=selftests/databases.sh
 source "$(dirname "${BASH_SOURCE[0]}")/databases.sh"
 
-FAILING=0
+TRIED=0
 
 # front ENGINE URL [LINE]...: a gateway; LINEs go on in its [database main].
 front()
@@ -24,11 +24,17 @@ expect_bad_section()
 	expect_failure 1 "$1" timeout 60 tidegated -c "$TIDEGATE_STATE.conf"
 }
 
+# try_sql SQL [JSON]: publishes it, and calls it.
+try_sql()
+{
+	publish "tried$((++TRIED))" "$1"
+	call "tried$TRIED" "${2-}"
+}
+
 # expect_sqlcode CODE SQL [JSON]: what a service with this statement answers.
 expect_sqlcode()
 {
-	publish "failing$((++FAILING))" "$2"
-	call "failing$FAILING" "${3-}"
+	try_sql "${@:2}"
 	expect_reply 500 "SQLCODE=$1 "
 }
 
@@ -82,4 +88,23 @@ expect_streamed()
 	expect_eq rows "$(tr -cd '{' < "$WORK/large" | wc -c)" $(($2 + 1))
 	expect_match end "$(tail -c 30 "$WORK/large")" 'Execution Successful"}$'
 	expect_between 'growth in KiB' $(($(peak_kib) - before)) 0 32768
+}
+
+# race_the_limit ROWS: calls t.brief, whose limit of 40 ms falls on either side
+# of its end, and each time t.next, which must give ROWS. Sets COMMITTED.
+race_the_limit()
+{
+	local ms
+
+	COMMITTED=0
+	for ((ms = 20; ms < 100; ms += 4)); do
+		call brief "{\"s\":${ms}e-3}"
+		if [[ $STATUS == 200 ]]; then
+			COMMITTED=$((COMMITTED + 1))
+		else
+			expect_reply 500 SQLCODE=-905
+		fi
+		call next
+		expect_rows "$1"
+	done
 }

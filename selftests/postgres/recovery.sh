@@ -44,21 +44,13 @@ test_a_time_limit_rolls_back()
 	expect_count 0
 }
 
-# The limit falls around the end of the statement, on either side.
 test_a_late_cancel_hits_nobody_else()
 {
-	local ms done=0
-
 	start_with "$TABLE" 'max_sessions = 1'
 	publish brief "$SLEEPY" --time-limit 40ms
-	publish next 'SELECT pg_sleep(0.02)'
-	for ((ms = 30; ms < 70; ms++)); do
-		call brief "{\"s\":${ms}e-3}"
-		[[ $STATUS == 200 ]] && done=$((done + 1)) || expect_reply 500 SQLCODE=-905
-		call next
-		expect_reply 200
-	done
-	expect_count $done
+	publish next 'SELECT pg_sleep(0.02) AS slept'
+	race_the_limit '[{"slept":""}]'
+	expect_count "$COMMITTED"
 }
 
 test_a_statement_that_ignores_cancels_is_dropped()

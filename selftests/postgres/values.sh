@@ -7,13 +7,10 @@
 # shellcheck source=selftests/postgres/common.sh
 source "$(dirname "$0")/common.sh"
 
-ECHOES=0
-
 # round_trip TYPE JSON [REPLY]: through a parameter and back.
 round_trip()
 {
-	publish "echo$((++ECHOES))" "SELECT :v::$1 AS v"
-	call "echo$ECHOES" "{\"v\":$2}"
+	try_sql "SELECT :v::$1 AS v" "{\"v\":$2}"
 	expect_rows "[{\"v\":${3-$2}}]"
 }
 
@@ -66,7 +63,7 @@ test_arrays_are_json_arrays()
 	round_trip 'jsonb[]' '[{"a": [1]},"b",[2]]'
 	round_trip 'mood[]' '["calm"]'
 	round_trip 'amount[]' '[1.50,"NaN"]'
-	call "echo$ECHOES" '{"v":7}'
+	try_sql 'SELECT :v::int[]' '{"v":7}'
 	expect_reply 400 'must be an array'
 	publish bounds "SELECT '[0:1]={7,8}'::int[] AS v"
 	call bounds

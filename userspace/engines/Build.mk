@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 #
 # The engines that the daemon loads on first use. SQLite's is built in.
-ENGINES := postgres
+ENGINES := postgres odbc
 ENGINE_LIBS_postgres := -lpq -lcrypto
 ENGINE_LIBS_odbc := -lodbc
 

@@ -92,3 +92,20 @@ void tg_invocation_parse(struct tg_invocation *call, const char *sql,
 		tg_read_argument(&reader, &call->arguments[call->count++]);
 	} while (tg_token_is(reader.token, ","));
 }
+
+int tg_invocation_marker(const struct tg_invocation *call,
+			 unsigned int position, const char *declared,
+			 int (*fold)(int c))
+{
+	for (unsigned int i = 0; i < call->count; i++) {
+		const struct tg_argument *argument = &call->arguments[i];
+		char *name = tg_name_dup(argument->name, fold);
+		const bool found = name[0] ? strcmp(name, declared) == 0 :
+					     i == position;
+
+		free(name);
+		if (found)
+			return argument->marker;
+	}
+	return -1;
+}

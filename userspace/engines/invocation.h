@@ -25,4 +25,12 @@ struct tg_invocation {
 void tg_invocation_parse(struct tg_invocation *call, const char *sql,
 			 const struct tg_dialect *dialect);
 
+/*
+ * The marker that is given for the argument declared with this name and at this
+ * position, from 0; or -1. fold is as for tg_name_dup().
+ */
+int tg_invocation_marker(const struct tg_invocation *call,
+			 unsigned int position, const char *declared,
+			 int (*fold)(int c));
+
 #endif /* TG_INVOCATION_H */

@@ -54,23 +54,6 @@ static PGresult *tg_pg_find_declaration(struct tg_pg_session *session,
 	return declaration;
 }
 
-/* The marker that is given for a declared argument, or -1. */
-static int tg_pg_find_marker(const struct tg_invocation *call,
-			     unsigned int position, const char *declared)
-{
-	for (unsigned int i = 0; i < call->count; i++) {
-		const struct tg_argument *argument = &call->arguments[i];
-		char *name = tg_name_dup(argument->name, tolower);
-		const bool found = name[0] ? strcmp(name, declared) == 0 :
-					     i == position;
-
-		free(name);
-		if (found)
-			return argument->marker;
-	}
-	return -1;
-}
-
 static void tg_pg_match_outputs(struct tg_pg_statement *statement,
 				const struct tg_invocation *call,
 				const PGresult *declaration)
@@ -82,8 +65,8 @@ static void tg_pg_match_outputs(struct tg_pg_statement *statement,
 
 		if (mode != 'o' && mode != 'b')
 			continue;
-		output->marker = tg_pg_find_marker(
-			call, i, PQgetvalue(declaration, i, 0));
+		output->marker = tg_invocation_marker(
+			call, i, PQgetvalue(declaration, i, 0), tolower);
 		if (output->marker >= 0)
 			statement->params.fields[output->marker].direction =
 				mode == 'o' || output->cursor ? TG_PARAM_OUT :

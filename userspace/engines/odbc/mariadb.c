@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* What MariaDB and its driver do their own way. */
+#include "engines/odbc/odbc.h"
+
+/* The server says 23000, 42000 or HY000 for most things. */
+static const struct tg_mariadb_error {
+	SQLINTEGER number;
+	const char *state;
+} tg_mariadb_errors[] = {
+	{ 1022, "23505" }, /* ER_DUP_KEY */
+	{ 1044, "42501" }, /* ER_DBACCESS_DENIED_ERROR */
+	{ 1045, "42501" }, /* ER_ACCESS_DENIED_ERROR */
+	{ 1048, "23502" }, /* ER_BAD_NULL_ERROR */
+	{ 1052, "42702" }, /* ER_NON_UNIQ_ERROR */
+	{ 1053, "08S01" }, /* ER_SERVER_SHUTDOWN */
+	{ 1062, "23505" }, /* ER_DUP_ENTRY */
+	{ 1142, "42501" }, /* ER_TABLEACCESS_DENIED_ERROR */
+	{ 1143, "42501" }, /* ER_COLUMNACCESS_DENIED_ERROR */
+	{ 1205, "57033" }, /* ER_LOCK_WAIT_TIMEOUT */
+	{ 1216, "23503" }, /* ER_NO_REFERENCED_ROW */
+	{ 1217, "23504" }, /* ER_ROW_IS_REFERENCED */
+	{ 1227, "42501" }, /* ER_SPECIFIC_ACCESS_DENIED_ERROR */
+	{ 1265, "22018" }, /* WARN_DATA_TRUNCATED */
+	{ 1305, "42883" }, /* ER_SP_DOES_NOT_EXIST */
+	{ 1317, "57014" }, /* ER_QUERY_INTERRUPTED */
+	{ 1364, "23502" }, /* ER_NO_DEFAULT_FOR_FIELD */
+	{ 1366, "22018" }, /* ER_TRUNCATED_WRONG_VALUE_FOR_FIELD */
+	{ 1370, "42501" }, /* ER_PROCACCESS_DENIED_ERROR */
+	{ 1451, "23504" }, /* ER_ROW_IS_REFERENCED_2 */
+	{ 1452, "23503" }, /* ER_NO_REFERENCED_ROW_2 */
+	{ 1586, "23505" }, /* ER_DUP_ENTRY_WITH_KEY_NAME */
+	{ 1615, "26000" }, /* ER_NEED_REPREPARE */
+	{ 1927, "08S01" }, /* ER_CONNECTION_KILLED */
+	{ 1969, "57014" }, /* ER_STATEMENT_TIMEOUT */
+	{ 2006, "08S01" }, /* CR_SERVER_GONE_ERROR */
+	{ 2013, "08S01" }, /* CR_SERVER_LOST */
+	{ 2057, "26000" }, /* CR_NEW_STMT_METADATA */
+	{ 4025, "23513" }, /* ER_CONSTRAINT_FAILED */
+};
+
+const char *tg_mariadb_state(SQLINTEGER number)
+{
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_mariadb_errors); i++)
+		if (tg_mariadb_errors[i].number == number)
+			return tg_mariadb_errors[i].state;
+	return NULL;
+}
+
+/*
+ * Unless a statement has markers or seems to have rows, the driver does not
+ * show it to the server before it runs, and then expects no rows of it.
+ */
+int tg_mariadb_vet(struct tg_odbc_session *session, SQLHSTMT handle,
+		   const char *sql, struct tg_run *run)
+{
+	const struct tg_str verb = tg_first_word(sql, &tidegate_engine.dialect);
+	struct tg_buf explain = { 0 };
+	int err;
+
+	if (tg_token_is(verb, "VALUES"))
+		return tg_sql_fail(
+			&run->error, "0A000",
+			"MariaDB's driver cannot read VALUES; write SELECT");
+	if (strchr(sql, '?') ||
+	    !(tg_token_is(verb, "INSERT") || tg_token_is(verb, "UPDATE") ||
+	      tg_token_is(verb, "DELETE") || tg_token_is(verb, "REPLACE")))
+		return 0;
+	tg_buf_printf(&explain, "EXPLAIN %s", sql);
+	tg_odbc_enter(session, handle, run);
+	err = tg_odbc_leave(session,
+			    SQLPrepare(handle, (SQLCHAR *)tg_buf_cstr(&explain),
+				       SQL_NTS),
+			    run);
+	tg_buf_free(&explain);
+	return err;
+}
+
+/* Words that stand before a parenthesis, and cannot be stored functions. */
+static bool tg_mariadb_is_built_in(struct tg_str word)
+{
+	struct tg_str rest = TG_STR(
+		"ALL AND ANY AS AVG BETWEEN BY CAST CHAR COALESCE CONCAT COUNT "
+		"DECIMAL DISTINCT ELSE EXISTS FROM GROUP_CONCAT HAVING IF IFNULL "
+		"IN JOIN LENGTH LOWER MAX MIN NOT NOW NULLIF ON OR OVER ROUND "
+		"SELECT SUBSTRING SUM THEN TRIM UNION UPPER USING WHEN WHERE");
+
+	while (rest.len)
+		if (tg_str_equal_nocase(word, tg_str_word(&rest)))
+			return true;
+	return false;
+}
+
+/* A change may fire triggers, so only a query can be. */
+bool tg_mariadb_is_inert(const char *sql)
+{
+	const struct tg_dialect *dialect = &tidegate_engine.dialect;
+	struct tg_str token, before = tg_first_word(sql, dialect);
+
+	/* The server runs what stands in such a comment. */
+	if (strstr(sql, "/*!") || strstr(sql, "/*M!") || strchr(sql, '@') ||
+	    !(tg_token_is(before, "SELECT") || tg_token_is(before, "WITH")))
+		return false;
+	for (; (token = tg_next_token(&sql, dialect)).len; before = token)
+		if (tg_token_is(token, "(") &&
+		    (tg_is_word(before.data[0]) || before.data[0] == '`') &&
+		    !tg_mariadb_is_built_in(before))
+			return false;
+	return true;
+}
+
+/*
+ * Clears what SQL can clear, and sums up what it cannot: user variables, and
+ * the statements so far that set variables or made temporary objects.
+ */
+static const char tg_mariadb_probe[] =
+	"SELECT 0 * RELEASE_ALL_LOCKS() + LAST_INSERT_ID(0)"
+	" + (SELECT BIT_XOR(CRC32(CONCAT_WS('=', VARIABLE_NAME, VARIABLE_VALUE)))"
+	"  FROM information_schema.USER_VARIABLES)"
+	" + (SELECT CAST(sum(VARIABLE_VALUE) AS SIGNED)"
+	"  FROM information_schema.SESSION_STATUS WHERE VARIABLE_NAME IN"
+	"  ('COM_SET_OPTION', 'COM_CREATE_TEMPORARY_TABLE', 'COM_PREPARE_SQL'))";
+
+/* Negative if it cannot be told. */
+static SQLBIGINT tg_mariadb_residue(const struct tg_odbc_session *session)
+{
+	SQLBIGINT residue = -1;
+	SQLLEN len;
+
+	if (!session->probe)
+		return -1;
+	if (SQL_SUCCEEDED(SQLExecute(session->probe)) &&
+	    SQL_SUCCEEDED(SQLFetch(session->probe)))
+		SQLGetData(session->probe, 1, SQL_C_SBIGINT, &residue, 0, &len);
+	SQLFreeStmt(session->probe, SQL_CLOSE);
+	return residue;
+}
+
+void tg_mariadb_mark_clean(struct tg_odbc_session *session)
+{
+	struct tg_error ignored;
+
+	if (!session->probe &&
+	    !tg_odbc_new_handle(session, &session->probe, &ignored))
+		SQLPrepare(session->probe, (SQLCHAR *)tg_mariadb_probe,
+			   SQL_NTS);
+	session->residue = tg_mariadb_residue(session);
+}
+
+bool tg_mariadb_clean(struct tg_odbc_session *session)
+{
+	return session->residue >= 0 &&
+	       tg_mariadb_residue(session) == session->residue;
+}
+
+/* The server sends them as a last row, whose table is named as the procedure. */
+bool tg_mariadb_has_outputs(const struct tg_odbc_statement *statement,
+			    unsigned int columns)
+{
+	char table[512] = "";
+	SQLSMALLINT len;
+
+	for (unsigned int i = 0; i < statement->base.param_count; i++)
+		columns -= statement->base.params[i].direction != TG_PARAM_IN;
+	return statement->procedure && !columns &&
+	       SQL_SUCCEEDED(SQLColAttribute(statement->handle, 1,
+					     SQL_DESC_BASE_TABLE_NAME, table,
+					     sizeof(table), &len, NULL)) &&
+	       strcasecmp(table, statement->procedure) == 0;
+}
