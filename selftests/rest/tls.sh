@@ -46,7 +46,7 @@ test_requests_and_large_replies()
 		'{"n":300000,"pad":500000}'
 	hammer --port "$PORT" --path /services/t/who --login app:secret --seconds 1 \
 		--tls --depth 50 --connections 4 > /dev/null
-	expect_match 'plain HTTP' "$(curl -sS --noproxy '*' "${URL/https/http}/healthz" 2>&1)" \
+	expect_match 'plain HTTP' "$(curl -sS --noproxy '*' "${URL/https/http}/healthz" 2>&1 || true)" \
 		'Empty reply|reset by peer'
 }
 
