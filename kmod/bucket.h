@@ -40,7 +40,7 @@ bool tg_bucket_refill_slow(struct tg_bucket *bucket,
 static inline void tg_bucket_earn(struct tg_bucket *bucket,
 				  const struct tg_limit *limit, u64 until_ns)
 {
-	s64 full = limit->depth * NSEC_PER_SEC;
+	s64 full = (s64)limit->depth * NSEC_PER_SEC;
 	u64 earned;
 
 	if (check_mul_overflow(until_ns - bucket->stamp_ns, limit->rate,

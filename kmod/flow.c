@@ -103,6 +103,8 @@ struct tg_flow *tg_flow_of_sock(struct tg_net *tn, struct sock *sk, int ifindex)
 			return flow;
 		tg_flow_retire(tn, flow);
 	}
+	if (!ifindex)
+		return ERR_PTR(-ENODEV);
 	return tg_flow_create(tn, &key, cookie, ifindex, TG_RANK_SOCKET);
 }
 

@@ -91,11 +91,7 @@ static inline u32 tg_key_hash(const void *data, u32 len, u32 seed)
 static inline int tg_key_compare(struct rhashtable_compare_arg *arg,
 				 const void *flow)
 {
-	const u64 *a = (const u64 *)&((const struct tg_flow *)flow)->key;
-	const u64 *b = arg->key;
-
-	return !!((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) |
-		  (a[3] ^ b[3]) | (a[4] ^ b[4]));
+	return !tg_key_equal(&((const struct tg_flow *)flow)->key, arg->key);
 }
 
 static const struct rhashtable_params tg_flow_params = {
@@ -125,7 +121,10 @@ bool tg_flow_has_room(const struct tg_net *tn, enum tg_flow_rank rank);
 struct tg_flow *tg_flow_create(struct tg_net *tn, const struct tg_key *key,
 			       u64 cookie, int ifindex, enum tg_flow_rank rank);
 
-/* The flow of a local TCP socket, created if need be; otherwise as above. */
+/*
+ * The flow of a local TCP socket. If there is none it is created as above, or
+ * with an ifindex of 0, this fails with -ENODEV.
+ */
 struct tg_flow *tg_flow_of_sock(struct tg_net *tn, struct sock *sk,
 				int ifindex);
 

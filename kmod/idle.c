@@ -275,7 +275,7 @@ static void tg_idle_work(struct work_struct *work)
 	now_ns = ktime_get_ns();
 	if (more || next_ns <= now_ns) {
 		tg_idle_run_now(tn);
-	} else if (next_ns != TG_WHEEL_NEVER || unsent) {
+	} else if (next_ns != TG_NEVER || unsent) {
 		u64 sleep_ms = div_u64(next_ns - now_ns, NSEC_PER_MSEC) + 1;
 
 		sleep_ms = min_t(u64, sleep_ms, TG_MAX_SLEEP_MS);
@@ -302,7 +302,7 @@ void tg_idle_exit(struct tg_net *tn)
 	if (!tn->agenda)
 		return;
 	tg_idle_collect(tn);
-	while ((node = tg_wheel_pop(tn->agenda, TG_WHEEL_NEVER))) {
+	while ((node = tg_wheel_pop(tn->agenda, TG_NEVER))) {
 		tg_flow_reap(tn, container_of(node, struct tg_flow, agenda));
 		cond_resched();
 	}

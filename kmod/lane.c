@@ -5,6 +5,7 @@
  */
 #include "lane.h"
 
+#include <linux/prefetch.h>
 #include <linux/rtnetlink.h>
 
 #include "qdisc.h"
@@ -95,9 +96,31 @@ static bool tg_lane_ready(struct hlist_node *node)
 	return true;
 }
 
+static void tg_prefetch_object(const void *object, size_t size)
+{
+	size_t offset;
+
+	for (offset = 0; offset < size; offset += L1_CACHE_BYTES)
+		prefetchw(object + offset);
+}
+
+/* A lane that has waited has left the cache, as has all that it points to. */
+static void tg_lane_prefetch(const struct tg_lane *lane)
+{
+	prefetch(lane->slot.next);
+	tg_prefetch_object(lane->flow, sizeof(*lane->flow));
+	tg_prefetch_object(lane->head, sizeof(*lane->head));
+}
+
 void tg_lane_wake_due(struct tg_queue *q)
 {
-	tg_lane_ready(tg_wheel_pop(q->wheel, q->now_ns));
+	struct hlist_node *next;
+
+	if (!tg_lane_ready(tg_wheel_pop(q->wheel, q->now_ns)))
+		return;
+	next = tg_wheel_peek(q->wheel);
+	if (next)
+		tg_lane_prefetch(container_of(next, struct tg_lane, slot));
 }
 
 static void tg_lane_wake(struct tg_lane *lane)

@@ -204,8 +204,7 @@ static int tg_conn_by_socket(const struct tg_request *request, struct sock *sk,
 			     struct tg_conn *conn)
 {
 	struct tg_net *tn = request->tn;
-	struct tg_flow *flow = NULL;
-	int ifindex;
+	struct tg_flow *flow;
 
 	if (!net_eq(sock_net(sk), tn->net))
 		return tg_refuse(request, -EXDEV,
@@ -216,11 +215,9 @@ static int tg_conn_by_socket(const struct tg_request *request, struct sock *sk,
 
 	/* Once the mutex is held, no flow that is in the table can be freed. */
 	rcu_read_lock();
-	ifindex = tg_sock_ifindex(tn, sk);
-	if (ifindex)
-		flow = tg_flow_of_sock(tn, sk, ifindex);
+	flow = tg_flow_of_sock(tn, sk, tg_sock_ifindex(tn, sk));
 	rcu_read_unlock();
-	if (!flow)
+	if (flow == ERR_PTR(-ENODEV))
 		return tg_refuse(request, -ENODEV,
 				 "the socket's device is not attached");
 	if (IS_ERR(flow))

@@ -222,7 +222,8 @@ static void tg_find_socket(struct tg_packet *packet, struct sock *sk,
 		return;
 	packet->key = key;
 	packet->sk = sk;
-	if (sk_fullsock(sk))
+	packet->cb.local = sk_fullsock(sk);
+	if (packet->cb.local)
 		packet->cookie = tg_sock_cookie(sk);
 }
 

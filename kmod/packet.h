@@ -30,6 +30,7 @@ struct tg_cb {
 	u16 headers; /* where the payload starts */
 	u8 tcp : 1;  /* a whole segment, not a fragment */
 	u8 ipv6 : 1;
+	u8 local : 1;	 /* skb->sk is its own, full TCP socket */
 	u8 has_turn : 1; /* its lane has paid for it in the round robin */
 };
 
@@ -74,6 +75,15 @@ void tg_packet_parse(struct tg_packet *packet, const struct sk_buff *skb,
 
 /* The key of a TCP socket or request. */
 void tg_key_of_sock(struct tg_key *key, const struct sock *sk);
+
+static inline bool tg_key_equal(const struct tg_key *x, const struct tg_key *y)
+{
+	const u64 *a = (const u64 *)x, *b = (const u64 *)y;
+
+	BUILD_BUG_ON(sizeof(*x) != 5 * sizeof(*a));
+	return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) |
+		 (a[4] ^ b[4]));
+}
 
 static inline bool tg_key_is_ipv4(const struct tg_key *key)
 {

@@ -120,6 +120,8 @@ static int tg_qdisc_init(struct Qdisc *sch, struct nlattr *options,
 	/* What reset() and destroy() need, as they also follow a failure */
 	q->sch = sch;
 	INIT_LIST_HEAD(&q->ready);
+	__skb_queue_head_init(&q->lingering);
+	q->linger_ns = TG_NEVER;
 	qdisc_watchdog_init(&q->watchdog, sch);
 
 	if (!tg_parent_allowed(sch)) {
@@ -157,6 +159,13 @@ static void tg_qdisc_reset(struct Qdisc *sch)
 		rtnl_kfree_skbs(q->express, q->express);
 		q->express = NULL;
 	}
+	while (tg_stage_count(&q->stage)) {
+		struct sk_buff *skb = tg_stage_pop(q)->skb;
+
+		rtnl_kfree_skbs(skb, skb);
+	}
+	__skb_queue_purge(&q->lingering);
+	q->linger_ns = TG_NEVER;
 	if (q->wheel)
 		tg_lane_drop_all(q);
 	qdisc_watchdog_cancel(&q->watchdog);

@@ -5,6 +5,7 @@
 #include <net/pkt_sched.h>
 
 #include "lane.h"
+#include "stage.h"
 
 #define TG_SHARED_LANES 64
 
@@ -23,7 +24,12 @@ struct tg_queue {
 	int ifindex;
 	struct tg_settings settings; /* over the default class; mutex too */
 
+	struct tg_stage stage;
+
+	struct sk_buff_head lingering; /* not counted as queued */
+	u64 linger_ns;		       /* when to look at those next */
 	struct qdisc_watchdog watchdog;
+	u64 alarm_ns; /* what it is set for, if it is */
 	struct tcf_proto __rcu *filters;
 	struct tcf_block *block;
 	u64 xstats[__TIDEGATE_XSTAT_COUNT];
@@ -39,7 +45,13 @@ struct tg_queue {
 
 #define tg_queue_count(q, what) ((q)->xstats[TIDEGATE_XSTAT_##what]++)
 
-/* Every packet that is queued passes these two, once each. */
+static inline u64 tg_read_clock(struct tg_queue *q)
+{
+	q->now_ns = ktime_get_ns();
+	return q->now_ns;
+}
+
+/* Every packet that is queued anywhere passes these two. */
 static inline void tg_queue_enter(struct tg_queue *q, struct sk_buff *skb)
 {
 	q->sch->q.qlen++;

@@ -6,7 +6,7 @@
  * is ready to leave and the bucket covers the packet, it is paid for at once
  * and put in the express slot. That is the usual case, and touches two cache
  * lines of the flow and no list. Otherwise the packet joins the flow's lane on
- * this queue.
+ * this queue. Under heavy load, stage.c delays all this by three packets.
  *
  * dequeue() serves the express slot, then the ready lanes by deficit round
  * robin. A lane pays the bucket as each packet leaves, so a new rate acts on
@@ -15,7 +15,7 @@
 #include <net/tcp.h>
 
 #include "compat.h"
-#include "qdisc.h"
+#include "linger.h"
 #include "segment.h"
 #include "tag.h"
 
@@ -32,12 +32,6 @@
 /* A departure time further off than this is taken for a mistake. */
 #define TG_HORIZON_NS (10ULL * NSEC_PER_SEC)
 #define TG_RETRY_NS (10 * NSEC_PER_MSEC)
-
-static u64 tg_read_clock(struct tg_queue *q)
-{
-	q->now_ns = ktime_get_ns();
-	return q->now_ns;
-}
 
 /* The flow's limit on this queue, which may be built in room. */
 static const struct tg_limit *tg_limit_of(const struct tg_queue *q,
@@ -268,19 +262,17 @@ static int tg_enqueue_flow(struct tg_queue *q, struct tg_flow *flow,
 	return verdict;
 }
 
-static int tg_enqueue_packet(struct tg_queue *q, struct sk_buff *skb)
+static int tg_enqueue_packet(struct tg_queue *q, struct sk_buff *skb,
+			     const struct tg_packet *packet)
 {
-	struct tg_packet packet;
 	struct tg_flow *flow;
 	int verdict;
 
-	tg_packet_parse(&packet, skb, q->tn->net, &q->datagrams);
-	packet.cb.memory = skb->sk ? 0 : skb->truesize;
 	for (;;) {
-		verdict = tg_tag_packet(q, skb, &packet, &flow);
+		verdict = tg_tag_packet(q, skb, packet, &flow);
 		if (unlikely(verdict != NET_XMIT_SUCCESS))
 			return verdict;
-		*tg_cb(skb) = packet.cb;
+		*tg_cb(skb) = packet->cb;
 		if (!flow)
 			return tg_enqueue_shared(q, skb);
 
@@ -290,23 +282,53 @@ static int tg_enqueue_packet(struct tg_queue *q, struct sk_buff *skb)
 		/* It has left the table since the lookup. */
 		spin_unlock(&flow->lock);
 	}
-	verdict = tg_enqueue_flow(q, flow, skb, &packet);
+	verdict = tg_enqueue_flow(q, flow, skb, packet);
 	spin_unlock(&flow->lock);
 	return verdict;
 }
 
-int tg_enqueue(struct sk_buff *skb, struct Qdisc *sch, struct sk_buff **to_free)
+static int tg_admit(struct tg_queue *q, struct sk_buff *skb,
+		    const struct tg_packet *packet, struct sk_buff **to_free)
 {
-	int verdict;
+	int verdict = tg_enqueue_packet(q, skb, packet);
 
-	rcu_read_lock();
-	verdict = tg_enqueue_packet(qdisc_priv(sch), skb);
-	rcu_read_unlock();
 	if (likely(verdict == NET_XMIT_SUCCESS))
 		return verdict;
 	if (verdict == NET_XMIT_DROP)
-		qdisc_qstats_drop(sch);
+		qdisc_qstats_drop(q->sch);
 	__qdisc_drop(skb, to_free);
+	return verdict;
+}
+
+/* Takes up the staged packets but the newest so many. */
+static void tg_admit_staged(struct tg_queue *q, u32 keep,
+			    struct sk_buff **to_free)
+{
+	while (tg_stage_count(&q->stage) > keep) {
+		const struct tg_staged *staged = tg_stage_pop(q);
+
+		tg_admit(q, staged->skb, &staged->packet, to_free);
+	}
+}
+
+int tg_enqueue(struct sk_buff *skb, struct Qdisc *sch, struct sk_buff **to_free)
+{
+	struct tg_queue *q = qdisc_priv(sch);
+	struct tg_packet *packet = &tg_stage_next(&q->stage)->packet;
+	int verdict = NET_XMIT_SUCCESS;
+
+	tg_packet_parse(packet, skb, q->tn->net, &q->datagrams);
+	packet->cb.memory = skb->sk ? 0 : skb->truesize;
+
+	rcu_read_lock();
+	if (tg_stage_is_wanted(q)) {
+		tg_stage_push(q, skb);
+		tg_admit_staged(q, TG_STAGES - 1, to_free);
+	} else {
+		tg_admit_staged(q, 0, to_free);
+		verdict = tg_admit(q, skb, packet, to_free);
+	}
+	rcu_read_unlock();
 	return verdict;
 }
 
@@ -352,7 +374,12 @@ static struct sk_buff *tg_take_piece(struct tg_lane *lane, u32 bytes)
 	tg_queue_count(q, PIECES);
 	cb->sent += tg_cb(piece)->payload;
 	lane->flow->backlog -= tg_cb(piece)->payload;
-	if (cb->sent == cb->payload)
+	if (cb->sent < cb->payload)
+		return piece;
+
+	if (tg_should_linger(lane->head))
+		tg_linger(q, tg_lane_pop(lane));
+	else
 		consume_skb(tg_lane_pop(lane));
 	return piece;
 }
@@ -378,8 +405,12 @@ static struct sk_buff *tg_take(struct tg_queue *q, struct tg_lane *lane)
 			return NULL;
 	}
 
-	skb = bytes == cb->payload ? tg_lane_pop(lane) :
-				     tg_take_piece(lane, bytes);
+	if (bytes < cb->payload ||
+	    (bytes && limit->rate && tg_should_linger(lane->head) &&
+	     tg_segment_can_cut(lane->head)))
+		skb = tg_take_piece(lane, bytes);
+	else
+		skb = tg_lane_pop(lane);
 	if (!skb)
 		return NULL;
 	tg_pay(q, flow, limit, tg_cb(skb)->payload);
@@ -424,18 +455,45 @@ static struct sk_buff *tg_serve(struct tg_queue *q, struct tg_lane *lane)
 	return skb;
 }
 
+/* When there will be something to do, if no lane is ready. */
+static u64 tg_next_event(const struct tg_queue *q)
+{
+	u64 next_ns = min(tg_wheel_next(q->wheel), q->linger_ns);
+
+	if (tg_stage_count(&q->stage))
+		next_ns = min(next_ns, q->stage.deadline_ns);
+	return next_ns;
+}
+
+/*
+ * Whether the watchdog will call in time for next_ns. One that is early stays
+ * as it is, since a wasted call costs less than moving it for each packet.
+ */
+static bool tg_alarm_covers(struct tg_queue *q, u64 next_ns)
+{
+	return next_ns == TG_NEVER || (q->alarm_ns <= next_ns &&
+				       hrtimer_is_queued(&q->watchdog.timer));
+}
+
+static void tg_set_alarm(struct tg_queue *q)
+{
+	u64 next_ns = tg_next_event(q);
+
+	if (tg_alarm_covers(q, next_ns))
+		return;
+	q->alarm_ns = next_ns;
+	qdisc_watchdog_schedule_ns(&q->watchdog, next_ns);
+}
+
 static struct sk_buff *tg_dequeue_lanes(struct tg_queue *q)
 {
 	unsigned int budget = TG_DEQUEUE_BUDGET;
 	struct sk_buff *skb;
 
-	tg_read_clock(q);
 	while (budget--) {
 		tg_lane_wake_due(q);
 		if (list_empty(&q->ready)) {
-			if (q->wheel->count)
-				qdisc_watchdog_schedule_ns(
-					&q->watchdog, tg_wheel_next(q->wheel));
+			tg_set_alarm(q);
 			return NULL;
 		}
 		skb = tg_serve(q, list_first_entry(&q->ready, struct tg_lane,
@@ -447,17 +505,52 @@ static struct sk_buff *tg_dequeue_lanes(struct tg_queue *q)
 	return NULL;
 }
 
-struct sk_buff *tg_dequeue(struct Qdisc *sch)
+static struct sk_buff *tg_dequeue_express(struct tg_queue *q)
 {
-	struct tg_queue *q = qdisc_priv(sch);
 	struct sk_buff *skb = q->express;
 
 	if (skb) {
 		q->express = NULL;
 		tg_queue_leave(q, skb);
-	} else if (sch->q.qlen) {
-		skb = tg_dequeue_lanes(q);
 	}
+	return skb;
+}
+
+/* The window has closed on the staged packets. */
+static void tg_end_staging(struct tg_queue *q)
+{
+	struct sk_buff *dropped = NULL;
+
+	q->stage.busy = false;
+	rcu_read_lock();
+	tg_admit_staged(q, 0, &dropped);
+	rcu_read_unlock();
+	kfree_skb_list(dropped);
+}
+
+static struct sk_buff *tg_dequeue_timed(struct tg_queue *q)
+{
+	/* The core asks once more after each packet; spare that the clock. */
+	if (list_empty(&q->ready)) {
+		u64 next_ns = tg_next_event(q);
+
+		if (q->now_ns < next_ns && tg_alarm_covers(q, next_ns))
+			return NULL;
+	}
+
+	tg_read_clock(q);
+	if (unlikely(q->now_ns >= q->linger_ns))
+		tg_linger_review(q);
+	if (tg_stage_count(&q->stage) && q->now_ns >= q->stage.deadline_ns)
+		tg_end_staging(q);
+	return tg_dequeue_express(q) ?: tg_dequeue_lanes(q);
+}
+
+struct sk_buff *tg_dequeue(struct Qdisc *sch)
+{
+	struct tg_queue *q = qdisc_priv(sch);
+	struct sk_buff *skb = tg_dequeue_express(q) ?: tg_dequeue_timed(q);
+
 	if (skb)
 		qdisc_bstats_update(sch, skb);
 	return skb;

@@ -33,7 +33,9 @@ bool tg_segment_is_plain(const struct sk_buff *skb)
 	const struct tg_cb *cb = tg_cb(skb);
 	const u8 *option, *end;
 
-	if (!cb->tcp || cb->headers > skb_headlen(skb))
+	/* A filter's action may have changed the packet since it was parsed. */
+	if (!cb->tcp || cb->headers > skb_headlen(skb) ||
+	    cb->headers + cb->payload > skb->len)
 		return false;
 	option = skb->data + cb->transport + sizeof(struct tcphdr);
 	end = skb->data + cb->headers;
@@ -220,7 +222,13 @@ void tg_segment_refresh(struct sk_buff *skb, __be32 ack, __be16 window)
 	if (!cb->tcp || cb->headers > skb_headlen(skb))
 		return;
 	tcp = tg_tcp_header(skb);
-	if (!tcp->ack || tcp->syn || !after(ntohl(ack), ntohl(tcp->ack_seq)))
+	if (!tcp->ack || tcp->syn || tcp->ack_seq == ack)
+		return;
+	/*
+	 * Forwarded packets can come out of order. Local ones cannot, and a fast
+	 * upload can go halfway round the sequence space while one waits.
+	 */
+	if (!cb->local && before(ntohl(ack), ntohl(tcp->ack_seq)))
 		return;
 	if (!tg_segment_is_plain(skb) || skb_shared(skb) ||
 	    skb_ensure_writable(skb, cb->headers))

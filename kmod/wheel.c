@@ -62,7 +62,7 @@ static u64 tg_wheel_first(const struct tg_wheel *wheel)
 u64 tg_wheel_next(const struct tg_wheel *wheel)
 {
 	if (!wheel->count)
-		return TG_WHEEL_NEVER;
+		return TG_NEVER;
 	return tg_wheel_first(wheel) << wheel->shift;
 }
 

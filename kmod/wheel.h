@@ -7,7 +7,7 @@
 
 #define TG_WHEEL_WORDS 64
 #define TG_WHEEL_SLOTS (TG_WHEEL_WORDS * 64)
-#define TG_WHEEL_NEVER (~0ULL)
+#define TG_NEVER (~0ULL)
 
 /*
  * A ring of slots, one for each tick, under two levels of bitmap: every
@@ -36,11 +36,17 @@ void tg_wheel_add(struct tg_wheel *wheel, struct hlist_node *node, u64 due_ns,
 /* The node must be in the wheel. It is left unhashed. */
 void tg_wheel_del(struct tg_wheel *wheel, struct hlist_node *node);
 
-/* When the next node comes out, or TG_WHEEL_NEVER. */
+/* When the next node comes out, or TG_NEVER. */
 u64 tg_wheel_next(const struct tg_wheel *wheel);
 
 /* Takes out a node of the earliest tick, if that has come by now_ns. */
 struct hlist_node *tg_wheel_pop(struct tg_wheel *wheel, u64 now_ns);
+
+/* After a pop: the node that comes next in the same tick, or NULL. */
+static inline struct hlist_node *tg_wheel_peek(const struct tg_wheel *wheel)
+{
+	return wheel->slots[wheel->cursor % TG_WHEEL_SLOTS].first;
+}
 
 /* Takes out a node of the given slot, whenever it is due. */
 struct hlist_node *tg_wheel_pop_slot(struct tg_wheel *wheel, unsigned int slot);
