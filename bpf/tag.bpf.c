@@ -22,7 +22,7 @@
 #define TG_AF_INET6 10
 #define TG_MAX_VLAN_TAGS 2
 #define TG_MAX_EXTENSIONS 8
-#define TG_MAX_CGROUP_DEPTH 32
+#define TG_MAX_CGROUP_DEPTH 16
 #define TG_IPV4_OFFSET_MASK 0x1fff
 
 const volatile struct tg_tag_rule rules[TIDEGATE_MAX_RULES];
@@ -30,6 +30,7 @@ const volatile __u32 rule_count;
 
 /* What rules can ask about. */
 struct tg_facts {
+	__u64 cgroups[TG_MAX_CGROUP_DEPTH]; /* by level; 0 below its own */
 	__be32 peer[4];
 	__u16 port; /* 0 in a later fragment, as is peer_port */
 	__u16 peer_port;
@@ -175,19 +176,22 @@ static __always_inline __u8 tg_read_greeting(const struct __sk_buff *skb)
 	return TIDEGATE_PAYLOAD_ANY;
 }
 
-static __always_inline bool tg_in_cgroup(struct __sk_buff *skb, __u64 cgroup)
+/* Without a branch, as the verifier follows each one for each rule. */
+static __always_inline bool tg_in_cgroup(const volatile struct tg_facts *facts,
+					 __u64 cgroup)
 {
-	for (int level = 0; level < TG_MAX_CGROUP_DEPTH; level++) {
-		const __u64 id = bpf_skb_ancestor_cgroup_id(skb, level);
+	__u64 all_differ = ~0ULL; /* in the top bit */
 
-		if (!id || id == cgroup)
-			return id;
+#pragma unroll
+	for (int level = 0; level < TG_MAX_CGROUP_DEPTH; level++) {
+		const __u64 difference = facts->cgroups[level] ^ cgroup;
+
+		all_differ &= difference | -difference;
 	}
-	return false;
+	return !(all_differ >> 63);
 }
 
-static __always_inline bool tg_matches(struct __sk_buff *skb,
-				       const volatile struct tg_tag_rule *rule,
+static __always_inline bool tg_matches(const volatile struct tg_tag_rule *rule,
 				       const volatile struct tg_facts *facts)
 {
 	__u32 differs = 0;
@@ -201,7 +205,7 @@ static __always_inline bool tg_matches(struct __sk_buff *skb,
 		return false;
 	for (int i = 0; i < 4; i++)
 		differs |= (facts->peer[i] & rule->mask[i]) ^ rule->peer[i];
-	return !differs && (!rule->cgroup || tg_in_cgroup(skb, rule->cgroup));
+	return !differs && (!rule->cgroup || tg_in_cgroup(facts, rule->cgroup));
 }
 
 SEC("tc")
@@ -212,9 +216,12 @@ int tidegate_tag(struct __sk_buff *skb)
 	tg_read_packet(skb, &facts);
 	tg_read_socket(skb, &facts);
 	facts.payload = tg_read_greeting(skb);
+#pragma unroll
+	for (int level = 0; level < TG_MAX_CGROUP_DEPTH; level++)
+		facts.cgroups[level] = bpf_skb_ancestor_cgroup_id(skb, level);
 
 	for (__u32 i = 0; i < rule_count && i < TIDEGATE_MAX_RULES; i++) {
-		if (tg_matches(skb, &rules[i], &facts)) {
+		if (tg_matches(&rules[i], &facts)) {
 			skb->tc_classid = rules[i].class_id;
 			return TC_ACT_OK;
 		}
