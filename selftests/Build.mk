@@ -22,6 +22,8 @@ TEST_FILES := $(addprefix $(BUILD)/,$(filter-out %.c %.h %.mk, \
 	$(wildcard selftests/*.sh $(SUITES:=/*))))
 
 $(BUILD)/obj/selftests/%.o: TG_CPPFLAGS += $(TEST_CPPFLAGS)
+# The fixtures of kselftest_harness.h are global functions.
+$(BUILD)/obj/selftests/%.o: TG_CFLAGS += -Wno-missing-prototypes
 
 $(LIBTEST): $(call objects,selftests/lib)
 	$(archive)

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* 150,000 real TCP connections, all open at once, tracked until they expire. */
+#include <kselftest_harness.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "base/util.h"
+#include "lib/loopback.h"
+
+#define COUNT 150000
+#define PER_SOURCE 5000
+#define PORT 2000
+#define TIMEOUT_S 850
+
+/* Longer than it takes to open them all, on a slow day too. */
+#define RETENTION_MS 150000
+#define RETENTION "150s"
+
+struct member {
+	uint64_t cookie;
+	uint64_t opening_ns; /* it was made between these two times */
+	uint64_t open_ns;
+	bool seen;
+};
+
+FIXTURE(crowd)
+{
+	struct member *members; /* in order of cookie */
+	int unseen;
+};
+
+FIXTURE_SETUP(crowd)
+{
+	const struct rlimit files = { 2 * COUNT + 100, 2 * COUNT + 100 };
+
+	loopback_sysctl("fs/file-max", "1000000");
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &files));
+	self->members = tg_zalloc(COUNT * sizeof(*self->members));
+	self->unseen = COUNT;
+}
+
+FIXTURE_TEARDOWN(crowd)
+{
+	free(self->members);
+}
+
+static int by_cookie(const void *a, const void *b)
+{
+	const struct member *x = a, *y = b;
+
+	return (x->cookie > y->cookie) - (x->cookie < y->cookie);
+}
+
+/* Returns the connection's member, the first time that it is seen. */
+static struct member *tick_off(FIXTURE_DATA(crowd) * self,
+			       const struct tidegate_conn *conn)
+{
+	const struct member key = { .cookie = conn->info.cookie };
+	struct member *member = bsearch(&key, self->members, COUNT, sizeof(key),
+					by_cookie);
+
+	if (!member || member->seen)
+		return NULL;
+	member->seen = true;
+	self->unseen--;
+	return member;
+}
+
+static int tick_off_once(const struct tidegate_conn *conn, void *self)
+{
+	return !tick_off(self, conn);
+}
+
+static void start_again(FIXTURE_DATA(crowd) * self)
+{
+	for (int i = 0; i < COUNT; i++)
+		self->members[i].seen = false;
+	self->unseen = COUNT;
+}
+
+static void open_all(struct member *members)
+{
+	const int listener = loopback_listen(PORT);
+
+	for (int i = 0; i < COUNT; i++) {
+		members[i].opening_ns = tg_now_ns();
+		members[i].cookie = loopback_cookie(
+			loopback_connect(listener, i / PER_SOURCE).server);
+		members[i].open_ns = tg_now_ns();
+	}
+	qsort(members, COUNT, sizeof(*members), by_cookie);
+}
+
+TEST_F_TIMEOUT(crowd, each_is_dumped_and_expires_on_time, TIMEOUT_S)
+{
+	const uint64_t start_ns = tg_now_ns();
+	struct tidegate *tg = loopback_enter();
+	struct tidegate_events *prompt, *deaf;
+	struct tidegate_status status;
+	struct tidegate_event event;
+	int64_t latest_ms = 0;
+
+	loopback_class(tg, "rest", "retention", RETENTION, NULL);
+	ASSERT_EQ(0, tidegate_tag_port(tg, PORT, "rest"));
+	ASSERT_EQ(0, tidegate_events_open(&prompt));
+	ASSERT_EQ(0, tidegate_events_open(&deaf));
+	ASSERT_EQ(0, tidegate_events_subscribe(prompt, "rest"));
+	ASSERT_EQ(0, tidegate_events_subscribe(deaf, "rest"));
+	ASSERT_EQ(0, tidegate_events_read(prompt, &event));
+	ASSERT_EQ(0, tidegate_events_read(deaf, &event));
+
+	open_all(self->members);
+	TH_LOG("opened in %d s", (int)((tg_now_ns() - start_ns) / TG_NS_PER_S));
+	ASSERT_EQ(0, tidegate_conn_list(tg, "rest", tick_off_once, self));
+	ASSERT_EQ(0, self->unseen);
+	ASSERT_LT(tg_now_ns() - start_ns, RETENTION_MS * TG_NS_PER_MS);
+
+	for (start_again(self); self->unseen;) {
+		const struct member *member;
+		int64_t now_ns;
+
+		ASSERT_TRUE(loopback_event(prompt, TIDEGATE_EVENT_EXPIRED,
+					   RETENTION_MS, &event));
+		member = tick_off(self, &event.conn);
+		ASSERT_NE(NULL, member);
+		/* TCP's stamps are in jiffies, which may lag. */
+		now_ns = (int64_t)tg_now_ns();
+		ASSERT_GT((now_ns - (int64_t)member->opening_ns) / 1000000,
+			  RETENTION_MS - 200);
+		latest_ms =
+			TG_MAX(latest_ms,
+			       (now_ns - (int64_t)member->open_ns) / 1000000);
+	}
+	TH_LOG("the latest came %d ms after its deadline",
+	       (int)(latest_ms - RETENTION_MS));
+	EXPECT_LT(latest_ms, RETENTION_MS + 1000);
+
+	ASSERT_EQ(0, tidegate_status(tg, &status));
+	EXPECT_GT(status.counters[TIDEGATE_COUNT_EVENTS_LOST], 0);
+	EXPECT_LE(status.flow_size, 256);
+	start_again(self);
+	while (self->unseen &&
+	       loopback_event(deaf, TIDEGATE_EVENT_EXPIRED, 0, &event))
+		tick_off(self, &event.conn);
+	EXPECT_EQ(0, self->unseen);
+}
+
+TEST_HARNESS_MAIN

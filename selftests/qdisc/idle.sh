@@ -1,0 +1,225 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Idle retention, max-buffer, and the closing of connections.
+
+# shellcheck source=selftests/net.sh
+source "$(dirname "$0")/../net.sh"
+
+CLOSING=(retention 2s on-expiry close)
+
+# expect_closed_on_time NAME: with a FIN, 2 to 3 s into its last step
+expect_closed_on_time()
+{
+	expect_eq "end of $1" "$(result "$1" end)" fin
+	expect_between "ms until $1 closed" "$(result "$1" after)" \
+		$((2000 - 500 * SLOWNESS)) $((2000 + 1000 * SLOWNESS))
+}
+
+watch_events()
+{
+	start events server tidegate watch --json
+	wait_for 10 is_watching
+}
+
+is_watching()
+{
+	tidegate class set probe rate $((RANDOM + 1))
+	[[ -s $WORK/events ]]
+}
+
+# events TYPE: the local port of each event of that type
+events()
+{
+	jq -r "select(.event == \"$1\").local | sub(\".*:\"; \"\")" "$WORK/events" | xargs
+}
+
+events_are()
+{
+	[[ $(events "$1") == "$2" ]]
+}
+
+test_idle_connection_is_closed_with_a_fin()
+{
+	attached_pair
+	tagged 2000 "${CLOSING[@]}"
+	serve 2000 recv=1 send=1 end=60000
+	call ipv4 2000 send=1 recv=1 end=20000
+	start ipv6 client talk fd00::1 2000 send=1 recv=1 end=20000
+	expect_closed_on_time ipv4
+	expect_closed_on_time ipv6
+	expect_eq 'what the server saw' "$(result server2000 end)" fin
+	wait_for 10 is_empty
+}
+
+is_empty()
+{
+	[[ $(module_stat flows) == 0 ]]
+}
+
+test_use_keeps_it_alive()
+{
+	attached_pair
+	tagged 2000 "${CLOSING[@]}"
+	serve 2000 answer=1
+	turn=(send=1 recv=1 sleep=1000)
+	call user 2000 "${turn[@]}" "${turn[@]}" "${turn[@]}" "${turn[@]}" \
+		send=1 recv=1 end=20000
+	expect_closed_on_time user
+}
+
+test_keepalives_do_not()
+{
+	attached_pair
+	tagged 2000 "${CLOSING[@]}"
+	serve 2000 keepalive answer=1
+	call idle 2000 keepalive send=1 recv=1 end=20000
+	expect_closed_on_time idle
+	expect_between keepalives $(($(tcp_stat client TcpExtTCPKeepAlive) +
+		$(tcp_stat server TcpExtTCPKeepAlive))) 1 20
+}
+
+test_slow_reply_is_spared()
+{
+	attached_pair
+	tagged 2000 "${CLOSING[@]}"
+	serve 2000 recv=1 send=1 recv=1 sleep=4500 send=1 end=60000
+	call asker 2000 send=1 recv=1 send=1 recv=1 end=20000
+	expect_closed_on_time asker
+}
+
+test_slow_upload_is_spared()
+{
+	attached_pair
+	tagged 2000 "${CLOSING[@]}"
+	serve 2000 send=1 recv=3 send=1 end=60000
+	call uploader 2000 recv=1 send=1 sleep=3000 send=1 sleep=3000 send=1 recv=1 end=20000
+	expect_closed_on_time uploader
+}
+
+test_throttled_and_stalled_downloads_are_spared()
+{
+	attached_pair
+	tagged 2000 "${CLOSING[@]}" rate 2KB/s burst-interval 3s
+	tagged 2001 "${CLOSING[@]}"
+	serve 2000 send=12000 end=60000
+	serve 2001 send=1000000 end=60000
+	call throttled 2000 recv=12000 end=20000
+	call stalled 2001 sleep=4000 recv=1000000 print=done
+	expect_closed_on_time throttled
+	await stalled 'done'
+}
+
+test_outgoing_and_untagged_connections_are_spared()
+{
+	attached_pair
+	tidegate class set client "${CLOSING[@]}"
+	tidegate tag add peer-port 3000 class client
+	start remote client talk listen 3000 end=60000
+	serve 22 send=1 end=60000
+	await remote ready
+	start outgoing server talk 10.0.0.2 3000 send=1 end=4000
+	call ssh 22 recv=1 end=4000
+	expect_eq ends "$(result outgoing end) $(result ssh end)" 'open open'
+}
+
+test_socket_of_another_namespace_is_never_touched()
+{
+	attached_pair
+	add_container
+	tagged 2000 retention 1s on-expiry close max-buffer 1 on-overflow reset
+	start contained inner talk listen 2000 send=1 end=60000
+	await contained ready
+	start idle client talk 10.1.0.2 2000 recv=1 "await=$WORK/tried" end=500
+	wait_for 10 conn_is 2000 .state expired
+	expect_failure 1 'no TCP socket in this namespace' \
+		tidegate conn close "$(conn 2000 .id)"
+	: > "$WORK/tried"
+	expect_eq end "$(result idle end)" open
+}
+
+test_detach_ends_the_closing()
+{
+	attached_pair
+	tagged 2000 retention 60s on-expiry close
+	serve 2000 send=1 end=60000
+	call idle 2000 recv=1 print=served "await=$WORK/changed" end=2000
+	await idle served
+	tidegate detach s0
+	tidegate class set p2000 retention 100ms
+	: > "$WORK/changed"
+	expect_eq end "$(result idle end)" open
+	expect_eq flows "$(module_stat flows)" 0
+}
+
+test_states_and_repeated_events()
+{
+	attached_pair
+	tagged 2000 retention 60s
+	watch_events
+	serve 2000 end=90000
+	call silent 2000 "await=$WORK/speak" flood
+	wait_for 10 conn_is 2000 .state inactive
+	tidegate class set p2000 retention 1s
+	wait_for 10 grep -qzP '(?s)(expired.*){6}' "$WORK/events"
+	expect_eq state "$(conn 2000 .state)" expired
+	: > "$WORK/speak"
+	wait_for 10 conn_is 2000 .state active
+}
+
+has_reset_one()
+{
+	[[ $(module_stat reset) == 1 ]]
+}
+
+test_peer_that_stops_reading_is_reset()
+{
+	attached_pair
+	tagged 2000 max-buffer 300KB on-overflow reset
+	watch_events
+	serve 2000 recv=1 answer=60000
+	call stalled 2000 send=40 "await=$WORK/reported" end=10000
+	call healthy 2000 send=1 chunk=60000 ask=50 "await=$WORK/reported" ask=50 print=done
+	wait_for 10 events_are overflow 2000
+	wait_for 10 has_reset_one
+	: > "$WORK/reported"
+	expect_eq end "$(result stalled end)" reset
+	await healthy 'done'
+	expect_eq resets "$(module_stat reset)" 1
+}
+
+test_overflow_clears_when_the_socket_drains()
+{
+	attached_pair
+	tagged 2000 max-buffer 50KB
+	watch_events
+	serve 2000 send=20000000 recv=1 send=20000000 end=60000
+	call reader 2000 "await=$WORK/first" recv=20000000 "await=$WORK/again" send=1 \
+		"await=$WORK/second" recv=20000000 end=500
+	wait_for 10 events_are overflow 2000
+	: > "$WORK/first"
+	wait_for 10 conn_is 2000 '"\(.bytes >= 20000000) \(.overflow)"' 'true false'
+	sleep 1
+	: > "$WORK/again"
+	wait_for 10 events_are overflow '2000 2000'
+	: > "$WORK/second"
+	expect_eq end "$(result reader end)" open
+}
+
+test_conn_close()
+{
+	attached_pair
+	tagged 2001 rate 1
+	serve 2000 send=1 end=60000
+	serve 2001 flood
+	call idle 2000 recv=1 print=served end=30000
+	call backlogged 2001 end=30000
+	await idle served
+	wait_for 10 conn_is 2001 '.backlog > 0' true
+	tidegate conn close "$(conn 2000 .id)"
+	tidegate conn close "$(conn 2001 .id)"
+	expect_eq ends "$(result idle end) $(result backlogged end)" 'fin reset'
+	expect_eq backlog "$(qdisc_stat s0 backlog)" 0
+}
+
+run_net_cases 4

@@ -1,0 +1,94 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Downloads at many rates, side by side, for 20 s. The cases judge that one run.
+
+# shellcheck source=selftests/net.sh
+source "$(dirname "$0")/../net.sh"
+
+# The rate, and the bucket. Beside this much work an emulated processor can stand
+# still for longer than the 20 ms that a default bucket covers.
+declare -A BUCKET=([1000]=3000 [8000]=3000 [64000]=16000 [1000000]=250000
+	[10000000]=2500000)
+RATES=(1000 8000 64000 1000000)
+((SLOWNESS > 1)) || RATES+=(10000000)
+CROWD=10
+
+# Ports go by the index of the rate: 200N over veth, 300N over lo.
+run_downloads()
+{
+	local i rate steps=(recv=1 "await=$WORK/go" skip=3000 measure=20000 sleep=60000)
+
+	attached_pair
+	tidegate attach lo
+	keep_order server lo
+	keep_order client c0
+	for i in "${!RATES[@]}"; do
+		rate=${RATES[i]}
+		tagged "200$i" rate "$rate" max-tokens "${BUCKET[$rate]}"
+		tidegate tag add port "300$i" class "p200$i"
+		serve "200$i" "await=$WORK/go" flood
+		serve "300$i" "await=$WORK/go" flood
+		call "veth$rate" "200$i" "${steps[@]}"
+		start "lo$rate" server talk 127.0.0.1 "300$i" "${steps[@]}"
+	done
+	tidegate tag add port 4000 class p2002
+	serve 4000 "await=$WORK/go" flood
+	for ((i = 0; i < CROWD; i++)); do
+		call "crowd$i" 4000 "${steps[@]}"
+	done
+	for i in 0 1 2; do
+		start "tap-veth$i" server tap s0 "200$i" "${RATES[i]}" 20000
+		start "tap-lo$i" server tap lo "300$i" "${RATES[i]}" 20000
+	done
+	await tap-lo2 ready
+	: > "$WORK/go"
+	sleep 24
+}
+
+test_tso_is_on()
+{
+	expect_match 'features' "$(on server ethtool -k s0)" \
+		'tcp-segmentation-offload: on'
+	expect_between 'pieces cut' "$(qdisc_stat s0 pieces)" 100 1000000
+}
+
+test_rate_over_veth()
+{
+	for rate in "${RATES[@]}"; do
+		WORK=$RUN expect_rate "veth$rate" "$rate"
+	done
+}
+
+test_rate_over_lo()
+{
+	for rate in "${RATES[@]}"; do
+		WORK=$RUN expect_rate "lo$rate" "$rate"
+	done
+}
+
+test_ten_connections_get_the_rate_each()
+{
+	for ((i = 0; i < CROWD; i++)); do
+		WORK=$RUN expect_rate "crowd$i" 64000
+	done
+}
+
+test_no_window_exceeds_the_bucket()
+{
+	for tap in tap-{veth,lo}{0,1,2}; do
+		bucket=${BUCKET[${RATES[${tap: -1}]}]}
+		expect_between "excess on $tap" "$(WORK=$RUN result "$tap" excess)" \
+			$((bucket / 3)) $((bucket + 1448))
+	done
+}
+
+test_nothing_is_retransmitted_or_dropped()
+{
+	expect_eq 'retransmissions' "$(tcp_stat server TcpRetransSegs)" 0
+	expect_eq 'drops' "$(qdisc_stat s0 drops) $(qdisc_stat lo drops)" '0 0'
+}
+
+RUN=$WORK
+run_downloads
+run_cases
