@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a client's commands do. Each fault is answered as nats-server does. */
 #include "daemon/bus/peer.h"
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 void tg_peer_acknowledge(struct tg_peer *peer)
 {

@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "daemon/bus/config.h"
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 #define TG_SMARTSOCKETS_BURST_INTERVAL "0.5"
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * A node's literal children are found in one table for the whole tree, so a
- * node is small and a step costs the same however many siblings there are.
+ * A node's literal children but one are found in one table for the whole tree,
+ * so a node is small and a step costs the same however many siblings it has.
  */
 #include <stdlib.h>
 
 #include "daemon/bus/index.h"
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 #define TG_MEMOS 256
 #define TG_MEMO_LARGE 32768 /* bytes */
@@ -14,8 +14,9 @@
 struct tg_node {
 	struct tg_hash_link link;
 	struct tg_node *parent;
-	struct tg_node *any;  /* the child * */
-	struct tg_node *rest; /* the child > */
+	struct tg_node *first; /* a literal child, often the only one */
+	struct tg_node *any;   /* the child * */
+	struct tg_node *rest;  /* the child > */
 	struct tg_list subs;
 	uint32_t literals; /* the number of other children */
 	uint16_t len;
@@ -45,6 +46,8 @@ static struct tg_node *tg_node_literal(const struct tg_index *index,
 	struct tg_hash_link *link = NULL;
 	uint64_t hash;
 
+	if (parent->first && tg_str_equal(tg_node_token(parent->first), token))
+		return parent->first;
 	if (!parent->literals)
 		return NULL;
 	hash = tg_node_hash(parent, token);
@@ -85,8 +88,12 @@ static struct tg_node *tg_node_descend(struct tg_index *index,
 		return *child;
 	}
 	node = tg_node_literal(index, parent, token);
-	if (!node) {
-		node = tg_node_new(parent, token);
+	if (node)
+		return node;
+	node = tg_node_new(parent, token);
+	if (!parent->first) {
+		parent->first = node;
+	} else {
 		tg_hash_add(&index->literals, &node->link,
 			    tg_node_hash(parent, token));
 		parent->literals++;
@@ -119,10 +126,12 @@ void tg_index_remove(struct tg_index *index, struct tg_sub *sub)
 	index->count--;
 
 	for (; node->parent && tg_list_empty(&node->subs) && !node->literals &&
-	       !node->any && !node->rest;
+	       !node->first && !node->any && !node->rest;
 	     node = parent) {
 		parent = node->parent;
-		if (parent->any == node) {
+		if (parent->first == node) {
+			parent->first = NULL;
+		} else if (parent->any == node) {
 			parent->any = NULL;
 		} else if (parent->rest == node) {
 			parent->rest = NULL;

@@ -9,6 +9,22 @@ static bool tg_is_blank(char c)
 	return c <= ' ' && (c == ' ' || c == '\t' || c == '\r');
 }
 
+static const char *tg_word_end(const char *at, const char *end)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint64_t word;
+
+	/* Eight at a time, while none is as low as a space. */
+	for (; end - at >= 8; at += 8) {
+		memcpy(&word, at, 8);
+		if ((word - ones * 0x21) & ~word & ones * 0x80)
+			break;
+	}
+	while (at < end && !tg_is_blank(*at))
+		at++;
+	return at;
+}
+
 /* Returns the number of words; one more than TG_MAX_ARGS if they do not fit. */
 static unsigned int tg_split_args(struct tg_str line, struct tg_str *args)
 {
@@ -20,8 +36,7 @@ static unsigned int tg_split_args(struct tg_str line, struct tg_str *args)
 		if (at == end || count == TG_MAX_ARGS)
 			return count + (at < end);
 		args[count].data = at;
-		while (at < end && !tg_is_blank(*at))
-			at++;
+		at = tg_word_end(at, end);
 		args[count].len = at - args[count].data;
 	}
 }

@@ -2,24 +2,33 @@
 /* Takes a message to each plain subscription, and to one of each queue group. */
 #include "base/number.h"
 #include "daemon/bus/peer.h"
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 /* A smaller body is cheaper to copy for each recipient than to share. */
 #define TG_MIN_SHARED 8192
+/* Two sizes and CRLF; a message with headers is smaller than a gigabyte. */
+#define TG_MAX_SIZES 24
 /* All of a message's line but its subjects and its sid. */
-#define TG_LINE_ROOM (sizeof("HMSG     \r\n") + 2 * TG_NUMBER_ROOM)
+#define TG_LINE_ROOM (sizeof("HMSG     \r\n") + TG_MAX_SIZES)
 
 _Static_assert(2 * TG_MAX_CONTROL_LINE + TG_LINE_ROOM + TG_MIN_SHARED <=
 		       TG_MAX_CLAIM,
 	       "a message that is copied has to fit one piece");
 
+/* How a message's line ends, which is worked out once for all recipients. */
+struct tg_sizes {
+	size_t len; /* 0: not yet */
+	char text[2 * TG_NUMBER_ROOM];
+};
+
 struct tg_fan_out {
+	struct tg_sizes sizes[2]; /* without headers, and with them */
 	struct tg_volume sent;
 	const struct tg_peer *keeping_up; /* a recipient that does not lag */
 };
 
-static bool tg_sub_wants(const struct tg_sub *sub,
-			 const struct tg_message *message)
+static inline bool tg_sub_wants(const struct tg_sub *sub,
+				const struct tg_message *message)
 {
 	const struct tg_peer *peer = sub->peer;
 
@@ -46,7 +55,8 @@ static bool tg_peer_sorts_before(const struct tg_peer *a,
  * Round robin takes whoever has waited longest. Unlike a cursor, that stays
  * fair as members come and go, and when their patterns differ.
  */
-static bool tg_member_is_better(const struct tg_sub *a, const struct tg_sub *b)
+static inline bool tg_member_is_better(const struct tg_sub *a,
+				       const struct tg_sub *b)
 {
 	const struct tg_peer *x = a->peer, *y = b->peer;
 
@@ -69,8 +79,8 @@ struct tg_recipients {
 };
 
 /* Each subscription is looked at once, so a recipient may be ended meanwhile. */
-static inline struct tg_sub *tg_next_recipient(struct tg_recipients *walk,
-					       const struct tg_message *message)
+static __always_inline struct tg_sub *
+tg_next_recipient(struct tg_recipients *walk, const struct tg_message *message)
 {
 	struct tg_sub *best = NULL;
 
@@ -92,39 +102,66 @@ static inline struct tg_sub *tg_next_recipient(struct tg_recipients *walk,
 	return best;
 }
 
-static char *tg_put_word(char *at, struct tg_str word)
+/* Most words are too short to be worth a call of memcpy(). */
+static inline char *tg_put_word(char *at, struct tg_str word)
 {
-	at = mempcpy(at, word.data, word.len);
-	*at = ' ';
-	return at + 1;
+	const size_t len = word.len;
+
+	if (len > 16) {
+		memcpy(at, word.data, len);
+	} else if (len >= 8) {
+		memcpy(at, word.data, 8);
+		memcpy(at + len - 8, word.data + len - 8, 8);
+	} else if (len >= 4) {
+		memcpy(at, word.data, 4);
+		memcpy(at + len - 4, word.data + len - 4, 4);
+	} else {
+		for (size_t i = 0; i < len; i++)
+			at[i] = word.data[i];
+	}
+	at[len] = ' ';
+	return at + len + 1;
+}
+
+static void tg_sizes_format(struct tg_sizes *sizes, size_t header_size,
+			    size_t size)
+{
+	char *at = sizes->text;
+
+	if (header_size) {
+		at = tg_put_uint(at, header_size);
+		*at++ = ' ';
+	}
+	at = mempcpy(tg_put_uint(at, size), "\r\n", 2);
+	sizes->len = at - sizes->text;
 }
 
 static char *tg_put_line(char *at, const struct tg_sub *sub,
-			 const struct tg_message *message, size_t header_size,
-			 size_t size)
+			 const struct tg_message *message, bool headers,
+			 const struct tg_sizes *sizes)
 {
-	if (header_size)
+	if (headers)
 		*at++ = 'H';
 	at = tg_put_word(at, TG_STR("MSG"));
 	at = tg_put_word(at, message->subject);
 	at = tg_put_word(at, tg_sub_sid(sub));
 	if (message->reply.len)
 		at = tg_put_word(at, message->reply);
-	if (header_size) {
-		at = tg_put_uint(at, header_size);
-		*at++ = ' ';
-	}
-	return mempcpy(tg_put_uint(at, size), "\r\n", 2);
+	memcpy(at, sizes->text, TG_MAX_SIZES);
+	return at + sizes->len;
 }
 
-/* The headers, from 0 to skip, are left out for a peer that knows of none. */
+/* The headers are left out for a peer that knows of none. */
 static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message,
-			   size_t skip)
+			   struct tg_fan_out *fan_out)
 {
-	struct tg_outbox *outbox = &sub->peer->outbox;
-	struct tg_store *store = &sub->peer->bus->store;
+	const bool headers = message->header_size && sub->peer->headers;
+	const size_t skip = headers ? 0 : message->header_size;
 	const size_t len = message->body.len - skip;
 	const bool share = len >= TG_MIN_SHARED;
+	struct tg_sizes *sizes = &fan_out->sizes[headers];
+	struct tg_outbox *outbox = &sub->peer->outbox;
+	struct tg_store *store = &sub->peer->bus->store;
 	char *at = tg_outbox_claim(outbox, store,
 				   TG_LINE_ROOM + message->subject.len +
 					   sub->sid_len + message->reply.len +
@@ -132,14 +169,17 @@ static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message,
 
 	if (!at)
 		return false;
-	at = tg_put_line(at, sub, message, message->header_size - skip,
-			 len - strlen("\r\n"));
-	if (!share)
-		at = mempcpy(at, message->body.data + skip, len);
-	tg_outbox_commit(outbox, at);
-	if (!share)
+	if (!sizes->len)
+		tg_sizes_format(sizes, message->header_size - skip,
+				len - strlen("\r\n"));
+	at = tg_put_line(at, sub, message, headers, sizes);
+	if (!share) {
+		tg_outbox_commit(outbox,
+				 mempcpy(at, message->body.data + skip, len));
 		return true;
+	}
 
+	tg_outbox_commit(outbox, at);
 	if (!message->shared)
 		message->shared = tg_body_new(store, message->body);
 	return message->shared &&
@@ -147,6 +187,13 @@ static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message,
 }
 
 static void tg_volume_add(struct tg_volume *volume, struct tg_volume more)
+{
+	volume->messages += more.messages;
+	volume->bytes += more.bytes;
+}
+
+/* For the totals, which other threads read. */
+static void tg_volume_count(struct tg_volume *volume, struct tg_volume more)
 {
 	TG_COUNT(volume->messages, more.messages);
 	TG_COUNT(volume->bytes, more.bytes);
@@ -164,15 +211,13 @@ static void tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
 
 	if (!tg_peer_has_room(peer))
 		return;
-	if (!tg_sub_enqueue(sub, message,
-			    peer->headers ? 0 : message->header_size)) {
+	if (!tg_sub_enqueue(sub, message, fan_out)) {
 		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
 		return;
 	}
 	tg_conn_flush(&peer->conn);
 	tg_volume_add(&peer->traffic.out, tg_message_volume(message));
-	fan_out->sent.messages++;
-	fan_out->sent.bytes += tg_message_volume(message).bytes;
+	tg_volume_add(&fan_out->sent, tg_message_volume(message));
 	if (!peer->lagging)
 		fan_out->keeping_up = peer;
 
@@ -182,27 +227,30 @@ static void tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
 		tg_sub_end(sub);
 }
 
-static struct tg_fan_out tg_fan_out(struct tg_bus *bus, struct tg_index *index,
-				    struct tg_message *message)
+static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
+		       struct tg_message *message, struct tg_fan_out *fan_out)
 {
 	struct tg_recipients walk = { tg_index_match(index, message->subject) };
-	struct tg_fan_out fan_out = { 0 };
 	struct tg_sub *sub;
 
+	fan_out->sizes[0].len = fan_out->sizes[1].len = 0;
+	fan_out->sent = (struct tg_volume){ 0 };
+	fan_out->keeping_up = NULL;
 	while ((sub = tg_next_recipient(&walk, message))) {
-		tg_sub_deliver(sub, message, &fan_out);
+		tg_sub_deliver(sub, message, fan_out);
 		if (tg_unlikely(tg_bus_is_overfull(bus)))
 			tg_bus_shed(bus);
 	}
 	if (message->shared)
 		tg_body_put(&bus->store, message->shared);
-	return fan_out;
 }
 
 void tg_route_notice(struct tg_bus *bus, struct tg_index *index,
 		     struct tg_message *message)
 {
-	tg_fan_out(bus, index, message);
+	struct tg_fan_out fan_out;
+
+	tg_fan_out(bus, index, message, &fan_out);
 }
 
 static void tg_tell_no_responders(const struct tg_message *request)
@@ -223,14 +271,15 @@ void tg_route_publish(struct tg_message *message)
 	struct tg_peer *peer = message->from;
 	struct tg_project *project = peer->project;
 	struct tg_traffic *total = &peer->bus->stats.traffic;
-	const struct tg_fan_out fan_out = tg_fan_out(peer->bus, &project->index,
-						     message);
+	const struct tg_volume volume = tg_message_volume(message);
+	struct tg_fan_out fan_out;
 
-	tg_volume_add(&peer->traffic.in, tg_message_volume(message));
-	tg_volume_add(&project->traffic.in, tg_message_volume(message));
-	tg_volume_add(&total->in, tg_message_volume(message));
+	tg_fan_out(peer->bus, &project->index, message, &fan_out);
+	tg_volume_add(&peer->traffic.in, volume);
+	tg_volume_add(&project->traffic.in, volume);
+	tg_volume_count(&total->in, volume);
 	tg_volume_add(&project->traffic.out, fan_out.sent);
-	tg_volume_add(&total->out, fan_out.sent);
+	tg_volume_count(&total->out, fan_out.sent);
 
 	if (fan_out.keeping_up)
 		tg_peer_note_audience(peer, fan_out.keeping_up);

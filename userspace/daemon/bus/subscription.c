@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/bus/peer.h"
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 /* Clients all number their subscriptions from 1, so the peer has to spread them. */
 static uint64_t tg_sid_hash(const struct tg_peer *peer, struct tg_str sid)

@@ -8,7 +8,7 @@
  */
 #include "base/json_writer.h"
 #include "daemon/bus/peer.h"
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 /* A monitor has those of its own project; all else is for administrators. */
 bool tg_may_use_system(const struct tg_peer *peer, struct tg_str subject)

@@ -13,6 +13,8 @@
 
 /* Input kept for a paused protocol, past which the peer has to wait. */
 #define TG_CONN_MAX_KEPT 16384
+/* Input taken in one turn: the more, the fewer writes and wake-ups it causes. */
+#define TG_CONN_MAX_TURN ((size_t)8 * TG_LOOP_READ_SIZE)
 
 /* Turns the result of an SSL call that moved nothing into that of recv(). */
 static ssize_t tg_conn_tls_result(struct tg_conn *conn, int result)
@@ -121,12 +123,18 @@ static void tg_conn_read(struct tg_conn *conn)
 {
 	char *input = conn->loop->input;
 	/* The buffer takes a whole TLS record, so OpenSSL keeps nothing back. */
-	const ssize_t len = tg_conn_recv(conn, input, TG_LOOP_READ_SIZE);
+	const ssize_t full = conn->tls ? SSL3_RT_MAX_PLAIN_LENGTH :
+					 TG_LOOP_READ_SIZE;
+	size_t total = 0;
+	ssize_t len;
 
-	if (len > 0) {
+	while ((len = tg_conn_recv(conn, input, TG_LOOP_READ_SIZE)) > 0) {
 		if (!conn->finishing)
 			tg_conn_deliver(conn, (struct tg_str){ input, len });
-		return;
+		total += len;
+		if (len < full || total >= TG_CONN_MAX_TURN || conn->paused ||
+		    conn->closing)
+			return;
 	}
 	if (len == -EAGAIN || len == -EINTR)
 		return;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/bus/subject.h"
+#include "base/subject.h"
 
 bool tg_subject_is_valid(struct tg_str subject)
 {
