@@ -28,14 +28,25 @@ gateway_answers()
 }
 
 # Starts the daemon of $TIDEGATE_STATE, and sets GATEWAY (its pid), URL and PORT.
+# shellcheck disable=SC2120 # more options for the daemon are optional
 run_gateway()
 {
-	tidegated -c "$TIDEGATE_STATE.conf" 2> "$TIDEGATE_STATE.log" &
+	tidegated -c "$TIDEGATE_STATE.conf" "$@" 2> "$TIDEGATE_STATE.log" &
 	GATEWAY=$!
 	defer stop_gateway "$GATEWAY" "$TIDEGATE_STATE.log"
 	wait_for 30 gateway_answers
 	URL=$(sed -n '/serving REST on /{s/.* //p;q}' "$TIDEGATE_STATE.log")
 	PORT=${URL##*:}
+}
+
+# Starts the test again in a network namespace of its own.
+isolate()
+{
+	if [[ -z ${ISOLATED-} ]]; then
+		run_deferred
+		ISOLATED=yes exec unshare --net "$0"
+	fi
+	ip link set lo up
 }
 
 # start_gateway [LINE]...: a new daemon, with write_config's LINEs and both users.

@@ -83,16 +83,6 @@ unlock_database()
 	echo 'COMMIT;' >&"$LOCK"
 }
 
-# Starts the test again in a network namespace of its own.
-isolate()
-{
-	if [[ -z ${ISOLATED-} ]]; then
-		run_deferred
-		ISOLATED=yes exec unshare --net "$0"
-	fi
-	ip link set lo up
-}
-
 # memory_kb FIELD: the daemon's, such as VmRSS or VmHWM.
 memory_kb()
 {

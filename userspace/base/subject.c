@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "base/subject.h"
 
+int tg_bus_check_word(const char *word, const char *what,
+		      struct tg_error *error)
+{
+	if (!word[0] || strlen(word) > TG_MAX_BUS_WORD ||
+	    strpbrk(word, " \t\r\n"))
+		return tg_fail(error, -EINVAL,
+			       "a %s is 1 to %d bytes, with no white space",
+			       what, TG_MAX_BUS_WORD);
+	return 0;
+}
+
 bool tg_subject_is_valid(struct tg_str subject)
 {
 	char before = '.';

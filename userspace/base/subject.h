@@ -6,12 +6,20 @@
 #ifndef TG_SUBJECT_H
 #define TG_SUBJECT_H
 
+#include "base/error.h"
 #include "base/str.h"
 
 static inline bool tg_token_is(struct tg_str token, char wildcard)
 {
 	return token.len == 1 && token.data[0] == wildcard;
 }
+
+/* Two such words, and the rest of a command, fit a control line. */
+#define TG_MAX_BUS_WORD 2000
+
+/* For clients: fails if word could not stand in a command, as what it is. */
+tg_must_check int tg_bus_check_word(const char *word, const char *what,
+				    struct tg_error *error);
 
 /* No token is empty. Wildcards in a published subject are ordinary tokens. */
 bool tg_subject_is_valid(struct tg_str subject);

@@ -4,20 +4,19 @@
 #include <unistd.h>
 
 #include "base/json_writer.h"
+#include "base/subject.h"
 #include "base/units.h"
 #include "cli/bus_client.h"
 #include "cli/print.h"
 
 #define TG_READ_SIZE 65536
 
-/* Runs act() on a connection to the project that --project names. */
-static enum tg_exit tg_on_bus(struct tg_cli *cli,
+static enum tg_exit tg_on_bus(struct tg_cli *cli, bool observer,
 			      int (*act)(struct tg_cli *cli,
 					 struct tg_bus_client *client))
 {
 	struct tg_bus_client client;
-	int err = tg_bus_client_open(&client, cli,
-				     cli->options[TG_OPT_PROJECT]);
+	int err = tg_bus_client_open(&client, cli, observer);
 
 	if (!err)
 		err = act(cli, &client);
@@ -102,7 +101,7 @@ static enum tg_exit tg_pub(struct tg_cli *cli)
 {
 	if (tg_bus_check_word(cli->args[0], "subject", &cli->error))
 		return TG_EXIT_USAGE;
-	return tg_on_bus(cli, tg_publish);
+	return tg_on_bus(cli, false, tg_publish);
 }
 
 static int tg_message_limit(struct tg_cli *cli, uint64_t *limit)
@@ -151,7 +150,7 @@ static enum tg_exit tg_sub(struct tg_cli *cli)
 	    (queue && tg_bus_check_word(queue, "queue", &cli->error)) ||
 	    tg_message_limit(cli, &limit))
 		return TG_EXIT_USAGE;
-	return tg_on_bus(cli, tg_subscribe);
+	return tg_on_bus(cli, false, tg_subscribe);
 }
 
 /* Asks the server itself, and prints its answer. */
@@ -197,7 +196,7 @@ static int tg_monitor(struct tg_cli *cli, struct tg_bus_client *client)
 
 static enum tg_exit tg_bus_show(struct tg_cli *cli)
 {
-	return tg_on_bus(cli, tg_monitor);
+	return tg_on_bus(cli, true, tg_monitor);
 }
 
 static int tg_set_rate(struct tg_cli *cli, struct tg_bus_client *client)
@@ -241,7 +240,7 @@ static enum tg_exit tg_bus_set(struct tg_cli *cli)
 	if (cli->arg_count % 2)
 		return tg_fail(&cli->error, TG_EXIT_USAGE, "%s has no value",
 			       cli->args[cli->arg_count - 1]);
-	return tg_on_bus(cli, tg_set_rate);
+	return tg_on_bus(cli, true, tg_set_rate);
 }
 
 /* clang-format off */

@@ -10,7 +10,6 @@
 #include "libtidegate/control.h"
 
 #define TG_REPLY_PATIENCE_S 10
-#define TG_MAX_WORD 2000
 #define TG_MAX_MSG_WORDS 6
 
 static int tg_bus_client_lost(const struct tg_bus_client *client)
@@ -67,7 +66,7 @@ static int tg_bus_client_sync(struct tg_bus_client *client)
 }
 
 static int tg_bus_client_greet(struct tg_bus_client *client,
-			       const char *project)
+			       const struct tg_cli *cli)
 {
 	struct tg_buf *out = &client->out;
 	struct tg_json info, limit;
@@ -85,7 +84,8 @@ static int tg_bus_client_greet(struct tg_bus_client *client,
 
 	tg_buf_add(out, TG_STR("CONNECT {"));
 	tg_json_string(out, "name", "tidegate");
-	tg_json_string(out, "project", project);
+	tg_json_string(out, "project", cli->options[TG_OPT_PROJECT]);
+	tg_json_bool(out, "observer", client->observer);
 	tg_json_bool(out, "verbose", false);
 	tg_json_bool(out, "headers", true);
 	tg_json_bool(out, "no_responders", true);
@@ -94,12 +94,12 @@ static int tg_bus_client_greet(struct tg_bus_client *client,
 }
 
 int tg_bus_client_open(struct tg_bus_client *client, struct tg_cli *cli,
-		       const char *project)
+		       bool observer)
 {
 	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
 	int err = tg_state_connect(state, TG_BUS_SOCKET);
 
-	*client = (struct tg_bus_client){ &cli->error };
+	*client = (struct tg_bus_client){ &cli->error, observer };
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		tg_error_set(&cli->error,
 			     "no daemon runs on %s, or its bus is off", state);
@@ -112,7 +112,7 @@ int tg_bus_client_open(struct tg_bus_client *client, struct tg_cli *cli,
 	client->in = fdopen(err, "r");
 	if (!client->in)
 		return tg_error_set_errno(&cli->error, "cannot read the bus");
-	return tg_bus_client_greet(client, project);
+	return tg_bus_client_greet(client, cli);
 }
 
 void tg_bus_client_close(struct tg_bus_client *client)
@@ -122,16 +122,6 @@ void tg_bus_client_close(struct tg_bus_client *client)
 	free(client->line);
 	tg_buf_free(&client->out);
 	tg_buf_free(&client->body);
-}
-
-int tg_bus_check_word(const char *word, const char *what,
-		      struct tg_error *error)
-{
-	if (!word[0] || strlen(word) > TG_MAX_WORD || strpbrk(word, " \t\r\n"))
-		return tg_fail(error, -EINVAL,
-			       "a %s is 1 to %d bytes, with no white space",
-			       what, TG_MAX_WORD);
-	return 0;
 }
 
 static int tg_bus_client_put(struct tg_bus_client *client, const char *subject,
@@ -165,7 +155,8 @@ int tg_bus_client_request(struct tg_bus_client *client, const char *subject,
 
 	setsockopt(fileno(client->in), SOL_SOCKET, SO_RCVTIMEO, &patience,
 		   sizeof(patience));
-	snprintf(inbox, sizeof(inbox), "_INBOX.%x-%jx", getpid(),
+	snprintf(inbox, sizeof(inbox), "%s.%x-%jx",
+		 client->observer ? "$TG.INBOX" : "_INBOX", getpid(),
 		 (uintmax_t)tg_now_ns());
 	tg_buf_printf(&client->out, "SUB %s 1\r\n", inbox);
 	err = tg_bus_client_put(client, subject, inbox, payload);

@@ -12,6 +12,7 @@
  */
 struct tg_bus_client {
 	struct tg_error *error;
+	bool observer; /* it talks only to the server, and is in no report */
 	FILE *in;
 	struct tg_buf out; /* callers append commands */
 	uint64_t max_payload;
@@ -28,14 +29,10 @@ struct tg_bus_message {
 	struct tg_str payload;
 };
 
-/* project may be NULL. Needs tg_bus_client_close() even if it fails. */
+/* Joins the project of --project. Needs tg_bus_client_close() even if it fails. */
 tg_must_check int tg_bus_client_open(struct tg_bus_client *client,
-				     struct tg_cli *cli, const char *project);
+				     struct tg_cli *cli, bool observer);
 void tg_bus_client_close(struct tg_bus_client *client);
-
-/* Fails if word could not stand in a command, as what it is said to be. */
-tg_must_check int tg_bus_check_word(const char *word, const char *what,
-				    struct tg_error *error);
 
 /* Returns once the server has obeyed; an error that it sends is a failure. */
 tg_must_check int tg_bus_client_publish(struct tg_bus_client *client,

@@ -30,18 +30,11 @@ static struct tg_line *tg_bus_get_line(struct tidegate_bus *bus)
 	return bus->line;
 }
 
-static int tg_check_word(const char *word, const char *what)
-{
-	if (!word || !word[0] || strpbrk(word, " \t\r\n"))
-		return tg_bus_refuse(
-			-EINVAL, "the %s is empty or has white space", what);
-	return 0;
-}
-
 /* The server's refusal would make libnats close, on each new line again. */
 static int tg_check_pattern(const char *pattern)
 {
-	const int err = tg_check_word(pattern, "subject");
+	const int err = tg_bus_check_word(pattern, "subject",
+					  tg_bus_last_error());
 
 	if (err || tg_pattern_is_valid(tg_str(pattern)))
 		return err;
@@ -145,7 +138,7 @@ int tidegate_bus_subscribe(struct tidegate_bus *bus, const char *subject,
 	int err = tg_check_pattern(subject);
 
 	if (!err && queue)
-		err = tg_check_word(queue, "queue");
+		err = tg_bus_check_word(queue, "queue", tg_bus_last_error());
 	if (!err)
 		err = tg_bus_ensure(bus);
 	if (err)
@@ -235,7 +228,8 @@ int tg_bus_restore(struct tidegate_bus *bus, struct tg_line *line)
 static int tg_bus_prepare(struct tidegate_bus *bus, const char *subject,
 			  size_t len)
 {
-	const int err = tg_check_word(subject, "subject");
+	const int err = tg_bus_check_word(subject, "subject",
+					  tg_bus_last_error());
 
 	if (!err && len > INT_MAX)
 		return tg_nats_result(NATS_MAX_PAYLOAD, subject);

@@ -194,6 +194,7 @@ int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
 	tg_health_init(bus);
 	tg_watch_init(bus);
 	tg_bus_configure(bus);
+	uv_timer_init(&loop->uv, &bus->next_turn);
 	uv_timer_init(&loop->uv, &bus->tick);
 	uv_timer_start(&bus->tick, tg_bus_tick, TG_TICK_MS, TG_TICK_MS);
 	tg_acceptor_start(&bus->acceptor, &bus->listener, loop,

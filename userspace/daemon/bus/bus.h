@@ -88,6 +88,7 @@ struct tg_bus {
 	struct tg_store store;
 	uint64_t lagging;      /* peers */
 	struct tg_list paused; /* publishers */
+	uv_timer_t next_turn;
 
 	struct tg_gate gate;
 	struct tg_list passes;

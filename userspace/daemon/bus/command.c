@@ -3,6 +3,10 @@
 #include "daemon/bus/peer.h"
 #include "base/subject.h"
 
+/* What one read may fan out to, before the others and the writes get a turn. */
+#define TG_MAX_WORK ((uint64_t)8 * 1024 * 1024)
+#define TG_DELIVERY_OVERHEAD 32
+
 void tg_peer_acknowledge(struct tg_peer *peer)
 {
 	if (peer->verbose)
@@ -15,7 +19,8 @@ static bool tg_may_publish(const struct tg_peer *peer, struct tg_str subject)
 
 	if (tg_is_system_subject(subject))
 		return tg_may_use_system(peer, subject);
-	if (role->publish[0] == '>' && !role->deny_publish[0])
+	if (role->publish[0] == '>' && !role->publish[1] &&
+	    !role->deny_publish[0])
 		return true;
 	return tg_patterns_relate(role->publish, TG_MATCHES, subject) &&
 	       !tg_patterns_relate(role->deny_publish, TG_MATCHES, subject);
@@ -28,7 +33,8 @@ static bool tg_peer_vet(struct tg_peer *peer, const struct tg_message *message)
 			      "Permissions Violation for Publish to \"%.*s\"",
 			      (int)message->subject.len, message->subject.data);
 	/* A responder who is an administrator would send it on. */
-	else if (tg_is_system_subject(message->reply))
+	else if (tg_is_system_subject(message->reply) &&
+		 !tg_is_system_subject(message->subject))
 		tg_peer_error(
 			peer,
 			"Permissions Violation for Publish with Reply of \"%.*s\"",
@@ -70,6 +76,7 @@ static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
 		return message.body.len;
 	}
 	if (tg_route_must_wait(&message)) {
+		TG_COUNT(peer->bus->stats.pauses, 1);
 		tg_peer_pause(peer);
 		return 0;
 	}
@@ -114,8 +121,17 @@ static void tg_peer_command(struct tg_peer *peer, const struct tg_op *op)
 	}
 }
 
+/* Roughly the bytes that all deliveries so far have put in outboxes. */
+static uint64_t tg_bus_work(const struct tg_bus *bus)
+{
+	const struct tg_volume *out = &bus->stats.traffic.out;
+
+	return out->bytes + out->messages * TG_DELIVERY_OVERHEAD;
+}
+
 size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input)
 {
+	const uint64_t enough = tg_bus_work(peer->bus) + TG_MAX_WORK;
 	size_t taken = 0;
 
 	while (taken < input.len && !peer->conn.paused &&
@@ -142,6 +158,8 @@ size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input)
 			tg_peer_command(peer, &op);
 		}
 		taken += line + body;
+		if (tg_unlikely(tg_bus_work(peer->bus) > enough))
+			tg_peer_yield(peer);
 	}
 	return taken;
 }

@@ -125,7 +125,17 @@ void tg_peer_pause(struct tg_peer *publisher)
 
 	tg_conn_pause(&publisher->conn);
 	tg_list_append(&bus->paused, &publisher->waiting);
-	TG_COUNT(bus->stats.pauses, 1);
+}
+
+static void tg_bus_next_turn(uv_timer_t *timer)
+{
+	tg_bus_wake(tg_container_of(timer, struct tg_bus, next_turn));
+}
+
+void tg_peer_yield(struct tg_peer *publisher)
+{
+	tg_peer_pause(publisher);
+	uv_timer_start(&publisher->bus->next_turn, tg_bus_next_turn, 0, 0);
 }
 
 void tg_bus_wake(struct tg_bus *bus)
@@ -151,6 +161,9 @@ void tg_bus_shed(struct tg_bus *bus)
 	struct tg_peer *peer;
 	size_t most;
 
+	tg_for_each_peer(peer, bus)
+		if (!peer->conn.blocked && !peer->conn.closing)
+			tg_peer_write(peer);
 	do {
 		most = 0;
 		tg_for_each_peer(peer, bus)

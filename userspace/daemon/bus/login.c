@@ -86,7 +86,7 @@ static void tg_peer_admit(struct tg_peer *peer, struct tg_str project)
 				"there is no such project");
 		return;
 	}
-	peer->project->peers++;
+	peer->project->peers += !peer->observer;
 	tg_peer_heard(peer);
 	tg_announce_peer(peer, true);
 }
@@ -319,6 +319,8 @@ static void tg_peer_set_options(struct tg_peer *peer,
 	peer->headers = tg_option_flag(options, "headers", peer->headers);
 	peer->no_responders = tg_option_flag(options, "no_responders",
 					     peer->no_responders);
+	if (peer->local && !peer->project)
+		peer->observer = tg_option_flag(options, "observer", false);
 	if (!peer->name && tg_option_text(options, "name", &name)) {
 		name.len = TG_MIN(name.len, TG_MAX_PEER_NAME);
 		peer->name = tg_str_dup(tg_buf_str(&name));

@@ -156,7 +156,7 @@ static void tg_peer_closed(struct tg_conn *conn)
 	while ((link = tg_list_pop(&peer->subs)))
 		tg_sub_end(tg_container_of(link, struct tg_sub, in_peer));
 	if (peer->project) {
-		peer->project->peers--;
+		peer->project->peers -= !peer->observer;
 		tg_announce_peer(peer, false);
 	}
 	TG_COUNT(bus->stats.partings[peer->parting], 1);

@@ -54,7 +54,8 @@ struct tg_peer {
 	bool pedantic : 1;
 	bool no_responders : 1;
 	bool local : 1;
-	uint8_t parting; /* enum tg_parting */
+	bool observer : 1; /* the CLI as it monitors, which is not reported */
+	uint8_t parting;   /* enum tg_parting */
 
 	uint32_t sub_count;
 	uint32_t input_bytes;		/* that it has the connection keep */
@@ -209,6 +210,9 @@ bool tg_peer_has_audience(const struct tg_peer *publisher);
 void tg_peer_note_audience(struct tg_peer *publisher,
 			   const struct tg_peer *recipient);
 void tg_peer_pause(struct tg_peer *publisher);
+
+/* Pauses it until the next turn of the loop. */
+void tg_peer_yield(struct tg_peer *publisher);
 
 /* Has each paused publisher try again. */
 void tg_bus_wake(struct tg_bus *bus);

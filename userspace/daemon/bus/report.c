@@ -91,7 +91,8 @@ tg_report_peers(struct tg_bus *bus, const struct tg_project *project,
 	const struct tg_peer *peer;
 
 	tg_for_each_peer(peer, bus) {
-		if (peer->project != project || tg_peer_is_leaving(peer))
+		if (peer->project != project || peer->observer ||
+		    tg_peer_is_leaving(peer))
 			continue;
 		tg_json_open_object(out, NULL);
 		describe(peer, out);

@@ -238,11 +238,15 @@ static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
 	fan_out->keeping_up = NULL;
 	while ((sub = tg_next_recipient(&walk, message))) {
 		tg_sub_deliver(sub, message, fan_out);
-		if (tg_unlikely(tg_bus_is_overfull(bus)))
+		/* No cut could free a body that is still ours too. */
+		if (tg_unlikely(tg_bus_is_overfull(bus)) && !message->shared)
 			tg_bus_shed(bus);
 	}
-	if (message->shared)
-		tg_body_put(&bus->store, message->shared);
+	if (!message->shared)
+		return;
+	tg_body_put(&bus->store, message->shared);
+	if (tg_bus_is_overfull(bus))
+		tg_bus_shed(bus);
 }
 
 void tg_route_notice(struct tg_bus *bus, struct tg_index *index,

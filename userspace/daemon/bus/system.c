@@ -91,6 +91,10 @@ void tg_system_serve(const struct tg_message *request)
 	tg_buf_add(&out, TG_STR("\r\n"));
 	reply.body = out.failed ? TG_STR("{\"error\":\"out of memory\"}\r\n") :
 				  tg_buf_str(&out);
-	tg_route_notice(peer->bus, &peer->project->index, &reply);
+	tg_route_notice(peer->bus,
+			tg_is_system_subject(reply.subject) ?
+				&peer->bus->watchers :
+				&peer->project->index,
+			&reply);
 	tg_buf_free(&out);
 }

@@ -30,7 +30,9 @@ static struct tg_buf *tg_news_begin(struct tg_bus *bus, const char *topic,
 static struct tg_buf *tg_event_begin(const struct tg_peer *peer,
 				     const char *topic, const char *event)
 {
-	struct tg_buf *out = tg_news_begin(peer->bus, topic, peer->project);
+	struct tg_buf *out = peer->observer ? NULL :
+					      tg_news_begin(peer->bus, topic,
+							    peer->project);
 
 	if (out) {
 		tg_json_open_object(out, NULL);
