@@ -59,7 +59,7 @@ test_projects_are_apart()
 	expect_eq projects "$(show projects 'map([.project, .subscriptions, .messages_out])')" \
 		'[["default",0,0],["trading",1,1],["billing",1,1]]'
 
-	tell ann 'UNSUB 1' "SUB $TG.WATCH.subjects.trading 2"
+	tell ann 'UNSUB 1' "SUB $TG.WATCH.clients.trading 2"
 	expect_match "ann's report" "$(ask ann "$TG.POLL.traffic.trading")" \
 		'^\[\{"project":"trading","id":1,"name":"ann",[^{]*\]$'
 	for subject in POLL.clients POLL.clients.billing POLL.servers 'WATCH.>' \

@@ -41,7 +41,7 @@ test_libnats_over_tls()
 	CA=$WORK/ca.pem CERTIFICATE=$WORK/app.pem natsapp features "nats://127.0.0.1:$BUS"
 
 	dial plain
-	say plain "$(greeting plain app)" PING
+	printf '%s\r\n' "$(greeting plain app)" PING | repeat plain 1
 	expect_eq 'answers in plain text' "$(grep -ac PONG <&"${FDS[plain]}" 2> /dev/null || true)" 0
 }
 
