@@ -9,7 +9,7 @@ source "$(dirname "$0")/lib.sh"
 
 export BUS_LOGIN=app:secret
 SERVERS=(tidegate nats-server)
-declare -A PORTS=() PIDS=()
+declare -A PIDS=()
 
 # LABEL|OPTIONS
 LOADS=(

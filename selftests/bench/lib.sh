@@ -12,7 +12,7 @@ shopt -s inherit_errexit
 
 : "${ROUNDS:=5}" "${DURATION:=2}"
 FASTIFY=$CHECKOUT/build/bench/fastify
-declare -A SAMPLES=()
+declare -A SAMPLES=() PORTS=()
 
 # Copies the Node peers to $FASTIFY, and installs their packages there.
 install_fastify()
@@ -76,4 +76,47 @@ compare()
 	else
 		printf '%-34s %10d\n' "$1" "$ours"
 	fi
+}
+
+# The three services that the peers have too.
+publish_shop()
+{
+	local service
+
+	tidegate service create shop.point \
+		--sql 'SELECT * FROM products WHERE id = :id'
+	tidegate service create shop.rows \
+		--sql 'SELECT * FROM products WHERE id >= :id ORDER BY id LIMIT 100'
+	tidegate service create shop.insert \
+		--sql 'INSERT INTO orders (product_id, quantity) VALUES (:id, 1)'
+	for service in point rows insert; do
+		tidegate grant "shop.$service" app
+	done
+}
+
+reply_of()
+{
+	URL=http://127.0.0.1:${PORTS[$1]} request "/services/shop/$2" --json '{"id":7}'
+	expect_reply 200
+	echo "$BODY"
+}
+
+# race CASE SERVICE SERVERS GENERATOR [OPTION]...
+race()
+{
+	local servers server
+
+	IFS=, read -ra servers <<< "$3"
+	for server in "${servers[@]}"; do
+		sample "$server:$1" "$4" "${PORTS[$server]}" "/services/shop/$2" "${@:5}"
+	done
+}
+
+# row LABEL CASE PEERS
+row()
+{
+	local peers
+
+	IFS=, read -ra peers <<< "$3"
+	compare "$1" "tidegate:$2" "${peers[@]/%/:$2}"
 }

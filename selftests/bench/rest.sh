@@ -7,26 +7,14 @@
 # shellcheck source=selftests/bench/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-declare -A PORTS=()
-
 # start_tidegate NAME [LINE]...
 start_tidegate()
 {
-	local service
-
 	WORK=$WORK/$1 && mkdir "$WORK"
 	start_gateway "${@:2}"
 	WORK=${WORK%/*}
 	tidegate query - < "$CHECKOUT/Documentation/examples/shop.sql" > /dev/null
-	tidegate service create shop.point \
-		--sql 'SELECT * FROM products WHERE id = :id'
-	tidegate service create shop.rows \
-		--sql 'SELECT * FROM products WHERE id >= :id ORDER BY id LIMIT 100'
-	tidegate service create shop.insert \
-		--sql 'INSERT INTO orders (product_id, quantity) VALUES (:id, 1)'
-	for service in point rows insert; do
-		tidegate grant "shop.$service" app
-	done
+	publish_shop
 	PORTS[$1]=$PORT
 }
 
@@ -63,13 +51,6 @@ start_nginx()
 	wait_for 30 port_is_open "${PORTS[$1]}"
 }
 
-reply_of()
-{
-	URL=http://127.0.0.1:${PORTS[$1]} request "/services/shop/$2" --json '{"id":7}'
-	expect_reply 200
-	echo "$BODY"
-}
-
 by_wrk()
 {
 	local result
@@ -79,17 +60,6 @@ by_wrk()
 		"http://127.0.0.1:$1$2" | tail -n 1)
 	[[ $result == *' 0' ]] || fail "wrk saw failures: $result"
 	echo "${result%% *}"
-}
-
-# race CASE SERVICE SERVERS GENERATOR [OPTION]...
-race()
-{
-	local servers server
-
-	IFS=, read -ra servers <<< "$3"
-	for server in "${servers[@]}"; do
-		sample "$server:$1" "$4" "${PORTS[$server]}" "/services/shop/$2" "${@:5}"
-	done
 }
 
 round()
@@ -102,15 +72,6 @@ round()
 	race single point tidegate,fastify-1 load --connections 1
 	race fresh point "tidegate,$NODES" load --fresh
 	race tls point tidegate-tls,fastify-tls load --tls
-}
-
-# row LABEL CASE PEERS
-row()
-{
-	local peers
-
-	IFS=, read -ra peers <<< "$3"
-	compare "$1" "tidegate:$2" "${peers[@]/%/:$2}"
 }
 
 "$CHECKOUT/scripts/deps" nginx-light
