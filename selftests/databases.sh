@@ -63,6 +63,7 @@ postgres_database()
 
 # start_postgres [SETTING]...: lines of postgresql.conf, such as "fsync = on".
 # Sets POSTGRES_URL, POSTGRES_PORT and POSTGRES_HOME.
+# shellcheck disable=SC2120
 start_postgres()
 {
 	POSTGRES_HOME=$(server_folder postgres)
@@ -140,6 +141,7 @@ mariadb_database()
 
 # start_mariadb [OPTION]...: of mariadbd. Sets MARIADB_URL, an ODBC connection
 # string, MARIADB_PORT and MARIADB_HOME.
+# shellcheck disable=SC2120
 start_mariadb()
 {
 	local drop=()

@@ -108,3 +108,16 @@ race_the_limit()
 		expect_rows "$1"
 	done
 }
+
+# hang_up_once SQL: on a call that sleeps for :s seconds; a second one succeeds.
+# The test supplies await_sleepers COUNT.
+hang_up_once()
+{
+	publish sleepy "$1"
+	call_aside sleepy '{"s":600}'
+	await_sleepers 1
+	stop "$ASIDE"
+	await_sleepers 0
+	call sleepy '{"s":0}'
+	expect_reply 200
+}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 
 # shellcheck source=selftests/engines.sh
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../engines.sh"

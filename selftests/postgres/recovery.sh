@@ -18,13 +18,7 @@ expect_count()
 test_a_client_that_hangs_up_is_rolled_back()
 {
 	start_with "$TABLE" 'max_sessions = 1'
-	publish sleepy "$SLEEPY"
-	call_aside sleepy '{"s":600}'
-	await_sleepers 1
-	stop "$ASIDE"
-	await_sleepers 0
-	call sleepy '{"s":0}'
-	expect_reply 200
+	hang_up_once "$SLEEPY"
 	expect_count 1
 }
 

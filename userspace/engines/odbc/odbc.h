@@ -156,19 +156,18 @@ tg_must_check int tg_odbc_bind(struct tg_odbc_session *session,
 tg_must_check int tg_odbc_deliver_outputs(struct tg_run *run);
 
 /* prepare.c */
-int tg_odbc_prepare(struct tg_session *session, const char *sql,
-		    struct tg_run *run, struct tg_statement **statement);
-void tg_odbc_release(struct tg_session *session,
-		     struct tg_statement *statement);
+int tg_odbc_prepare(struct tg_session *base, const char *sql,
+		    struct tg_run *run, struct tg_statement **result);
+void tg_odbc_release(struct tg_session *session, struct tg_statement *base);
 
 /* transaction.c */
 
 /* Ends the transaction; returns err, or what became of the commit. */
 int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err);
 
-void tg_odbc_run(struct tg_session *session, struct tg_run *const *runs,
+void tg_odbc_run(struct tg_session *base, struct tg_run *const *runs,
 		 unsigned int count);
-int tg_odbc_script(struct tg_session *session, const char *sql,
+int tg_odbc_script(struct tg_session *base, const char *sql,
 		   struct tg_run *run);
 
 /* mariadb.c */

@@ -95,8 +95,10 @@ static int tg_odbc_execute(struct tg_odbc_reading *reading, const char *sql)
 	int err;
 
 	tg_odbc_enter(session, handle, reading->run);
-	code = sql ? SQLExecDirect(handle, (SQLCHAR *)sql, SQL_NTS) :
-		     SQLExecute(handle);
+	if (sql)
+		code = SQLExecDirect(handle, (SQLCHAR *)sql, SQL_NTS);
+	else
+		code = SQLExecute(handle);
 	while (!(err = tg_odbc_leave(session, code, reading->run)) &&
 	       code != SQL_NO_DATA && !(err = tg_odbc_read_result(reading))) {
 		tg_odbc_enter(session, handle, reading->run);
@@ -198,7 +200,12 @@ static int tg_odbc_transact(struct tg_odbc_session *session, struct tg_run *run)
 		err = tg_odbc_finish_call(&reading);
 	run->changes = statement->changes ? reading.rows : -1;
 	err = tg_odbc_end(session, run, err);
-	return statement->procedure ? tg_odbc_doubt(run, err) : err;
+	if (!statement->procedure)
+		return err;
+	if (err != -ESTALE)
+		return tg_odbc_doubt(run, err);
+	session->base.broken = true;
+	return -EIO;
 }
 
 void tg_odbc_run(struct tg_session *base, struct tg_run *const *runs,

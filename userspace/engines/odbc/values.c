@@ -19,7 +19,7 @@
 
 /* Any other travels as its text. */
 static const struct tg_odbc_type {
-	SQLSMALLINT sql_type;
+	int sql_type;
 	enum tg_sql_type type;
 	bool sized;
 } tg_odbc_types[] = {

@@ -215,9 +215,9 @@ const char *tg_pg_array_from_json(struct tg_buf *out, enum tg_pg_form form,
 				  struct tg_str json);
 
 /* prepare.c */
-int tg_pg_prepare(struct tg_session *session, const char *sql,
-		  struct tg_run *run, struct tg_statement **statement);
-void tg_pg_release(struct tg_session *session, struct tg_statement *statement);
+int tg_pg_prepare(struct tg_session *base, const char *sql, struct tg_run *run,
+		  struct tg_statement **result);
+void tg_pg_release(struct tg_session *session, struct tg_statement *base);
 
 /* execute.c */
 
@@ -255,8 +255,7 @@ void tg_pg_deliver_call(struct tg_pg_session *session, const PGresult *result);
 /* transaction.c */
 int tg_pg_transact(struct tg_pg_session *session, struct tg_run *run);
 int tg_pg_run_plain(struct tg_pg_session *session, struct tg_run *run);
-int tg_pg_script(struct tg_session *session, const char *sql,
-		 struct tg_run *run);
+int tg_pg_script(struct tg_session *base, const char *sql, struct tg_run *run);
 
 /* pipeline.c */
 void tg_pg_pipeline(struct tg_pg_session *session, struct tg_run *const *runs,
