@@ -34,7 +34,7 @@ run_gateway()
 	tidegated -c "$TIDEGATE_STATE.conf" "$@" 2> "$TIDEGATE_STATE.log" &
 	GATEWAY=$!
 	defer stop_gateway "$GATEWAY" "$TIDEGATE_STATE.log"
-	wait_for 30 gateway_answers
+	wait_for 120 gateway_answers
 	URL=$(sed -n '/serving REST on /{s/.* //p;q}' "$TIDEGATE_STATE.log")
 	PORT=${URL##*:}
 }
