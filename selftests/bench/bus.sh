@@ -2,7 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The bus against nats-server and Redis, all with their default limits. $PARTS,
-# a regular expression, picks among throughput, latency, memory and neighbours.
+# a regular expression, picks among throughput, latency, memory, neighbours and
+# throttled, which runs in the VM; $LOAD picks among the rows of throughput.
+
+: "${DURATION:=1}"
 
 # shellcheck source=selftests/bench/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -25,12 +28,15 @@ LOADS=(
 	'1 to 1, 4 KB|--size 4096'
 )
 
-start_servers()
+start_tidegate()
 {
 	PORTS[tidegate]=$(free_port)
-	LISTEN=off BUS_LISTEN=127.0.0.1:${PORTS[tidegate]} start_gateway
+	LISTEN=off BUS_LISTEN=127.0.0.1:${PORTS[tidegate]} start_gateway "$@"
 	PIDS[tidegate]=$GATEWAY
+}
 
+start_peers()
+{
 	PORTS[nats-server]=$(free_port)
 	printf '%s\n' "listen: 127.0.0.1:${PORTS[nats-server]}" \
 		'authorization { user: app, password: secret }' > "$WORK/nats.conf"
@@ -102,23 +108,43 @@ memory()
 	compare 'one subscription, of 10,000' tidegate:idle nats-server:idle
 }
 
-# nats-server is left out: it would take minutes to deliver what is in flight.
-neighbours()
+# beside LABEL|KIND...: nats-server is left out, as it would all but stop.
+beside()
 {
-	local round kind
+	local round row
 
-	heading 'Beside another, against alone'
 	for ((round = 0; round < ROUNDS; round++)); do
 		sample alone: drive tidegate
-		for kind in stalled slow; do
-			sample "$kind" drive tidegate --beside "$kind"
+		for row; do
+			sample "$row" drive tidegate --beside "${row#*|}"
 		done
 	done
-	compare 'a stalled subscriber' stalled alone:
-	compare 'one that reads 1 MB/s' slow alone:
+	for row; do
+		compare "${row%|*}" "$row" alone:
+	done
 }
 
-start_servers
-for part in memory throughput latency neighbours; do
+neighbours()
+{
+	heading 'Beside another, against alone'
+	beside 'a stalled subscriber|stalled' 'one that reads 1 MB/s|slow'
+}
+
+throttled()
+{
+	heading 'The same, in the VM'
+	"$CHECKOUT/scripts/vm" -- env ROUNDS="$ROUNDS" DURATION="$DURATION" "$0" --in-vm
+}
+
+if [[ ${1-} == --in-vm ]]; then
+	start_tidegate '[datapath]' 'devices = lo' '[class group]' 'rate = 100KB/s' \
+		'[bus_role gms]' 'users = admin' 'group = throttled'
+	beside 'one held to 100 KB/s|admin:secret'
+	exit
+fi
+
+start_tidegate '[daemon]' 'threads = 1'
+start_peers
+for part in memory throughput latency neighbours throttled; do
 	[[ ! $part =~ ${PARTS-.} ]] || "$part"
 done

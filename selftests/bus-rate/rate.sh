@@ -48,110 +48,106 @@ expect_pace()
 	expect_between "ms for $1" $elapsed 3000 7000
 }
 
-test_each_kind_of_connection_has_its_rate()
+expect_rates_by_kind()
 {
-	start_on_lo a- 'client_token_rate = 100KB/s' 'client_max_tokens = 20KB' \
-		'group_token_rate = 200000' 'group_max_tokens = 40000' "${GROUP[@]}"
-	add_users gms
-	join one
-	join channel gms
-	join pub
-	expect_eq limits "$(limit_of one), $(limit_of channel)" 'a-client 100000, a-group 200000'
-	tell one 'SUB a 1'
-	tell channel 'SUB a 1'
-	flood pub a 3000
-	expect_pace one 100000 &
-	expect_pace channel 200000
-	wait $!
-}
-
-test_an_admin_message_changes_one_connection_or_group()
-{
-	start_on_lo b- 'client_token_rate = 20KB/s' "${GROUP[@]}"
-	add_users gms
 	join one
 	join two
 	join east1 gms
 	join east2 gms
-	join boss admin
+	expect_eq limits "$(limit_of one), $(limit_of east1)" 'a-client 100000, a-group 200000'
 	tell one 'SUB a 1'
-	flood two a 3000
-
-	expect_eq answer "$(ask boss "$SET_RATE" \
-		'{"connection":"one","token_rate":150000,"max_tokens":30000,"burst_interval":0.05}')" \
-		'{"changed":[1]}'
-	expect_eq answer "$(ask boss "$SET_RATE" \
-		'{"connection":1,"token_rate":-1,"max_tokens":40000,"burst_interval":-1.0}')" \
-		'{"changed":[1]}'
-	expect_eq answer "$(ask boss "$SET_RATE" '{"group_name":"east","token_rate":5000}')" \
-		'{"changed":[3,4]}'
-	expect_eq limits "$(limit_of one), $(limit_of two), $(limit_of east2)" \
-		'b-client 150000, b-client 20000, b-group 5000'
-	expect_pace one 150000
-
-	tidegate bus set client two rate off > /dev/null
-	expect_match limit "$(limit_of two)" 'b-client (0|null)$'
-	expect_match answer "$(ask boss "$SET_RATE" '{"group_name":"west","token_rate":1}')" \
-		"no group 'west' is connected"
-	expect_match answer "$(ask boss "$SET_RATE" '{"connection":1,"token_rate":-2}')" \
-		'"error":"token_rate: '
+	tell east1 'SUB a 1'
+	flood two a 2500
+	expect_pace one 100000 &
+	expect_pace east1 200000
+	wait $!
 }
 
-test_a_command_file_has_the_defaults_of_smartsockets()
+# set_rate REQUEST REGEX
+set_rate()
+{
+	expect_match "answer to $1" "$(ask boss "$SET_RATE" "$1")" "$2"
+}
+
+expect_changes_by_message()
+{
+	join boss admin
+	set_rate '{"connection":"one","token_rate":150000,"max_tokens":30000,"burst_interval":0.05}' \
+		'"changed":\[1\]'
+	set_rate '{"connection":1,"token_rate":-1,"max_tokens":40000,"burst_interval":-1.0}' \
+		'"changed":\[1\]'
+	set_rate '{"group_name":"east","token_rate":5000}' '"changed":\[3,4\]'
+	set_rate '{"group_name":"west","token_rate":1}' "no group 'west' is connected"
+	set_rate '{"connection":1,"token_rate":-2}' '"error":"token_rate: '
+	expect_eq limits "$(limit_of one), $(limit_of two), $(limit_of east2)" \
+		'a-client 150000, a-client 100000, a-group 5000'
+	expect_pace one 150000
+	tidegate bus set client two rate 7KB/s > /dev/null
+	expect_eq limit "$(limit_of two)" 'a-client 7000'
+}
+
+# A daemon takes long to start in the VM, so each case asks much of its own.
+test_rates_from_both_files_and_by_message()
 {
 	export TIDEGATE_STATE=$WORK/state
-	write_config '[datapath]' 'devices = lo' 'prefix = c-'
+	write_config '[bus]' 'client_token_rate = 1KB/s' 'group_token_rate = 200KB/s' \
+		'group_max_tokens = 40KB' '[class group]' 'burst_interval = 0' \
+		"${GROUP[@]}" '[datapath]' 'devices = lo' 'prefix = a-'
 	printf '%s\r\n' "source $CHECKOUT/Documentation/examples/rtserver.cm" \
-		'setopt Server_Token_Rate 5000.0' 'setopt Gmd_Publish_Timeout 30' > "$WORK/rtserver.cm"
+		'setopt Server_Token_Rate 5000.0' 'setopt Gmd_Publish_Timeout 30' \
+		'setopt client_token_rate 100000' 'setopt client_max_tokens 20000' \
+		'setopt group_token_rate 200000' 'setopt client_connect_timeout 0' \
+		> "$WORK/rtserver.cm"
 	run_gateway --command "$WORK/rtserver.cm"
+	find_bus
+	add_users app gms
+	tidegate user add admin --admin <<< secret
 	expect_match log "$(< "$TIDEGATE_STATE.log")" 'rtserver.cm:3: Gmd_Publish_Timeout does not apply'
-	expect_eq client "$(class_of c-client)" '["200KB/s","100KB","100ms"]'
-	expect_eq server "$(class_of c-server)" '["5KB/s","unlimited","500ms"]'
-	expect_eq group "$(class_of c-group)" '["400KB/s","unlimited","500ms"]'
+	expect_eq classes "$(class_of a-client) $(class_of a-server) $(class_of a-group)" \
+		'[100000,20000,0.1] [5000,"unlimited",0.5] [200000,40000,0]'
+
+	expect_rates_by_kind
+	expect_changes_by_message
 
 	echo 'setopt client_token_rate 0' >> "$WORK/rtserver.cm"
 	tidegate reload > /dev/null
-	expect_eq client "$(class_of c-client)" '["off","100KB","100ms"]'
+	expect_eq 'after a reload' "$(class_of a-client)" '[0,20000,0.1]'
 }
 
-# The PING waits ten seconds behind the data, which pauses for longer than any timeout.
-test_throttling_does_not_look_like_a_dead_client()
+# Each backlog takes over ten seconds, and the group's stops for longer than the
+# write timeout. Both sides' PINGs, or their PONGs, wait behind it.
+test_throttling_does_not_look_like_death()
 {
-	start_on_lo d- 'client_read_timeout = 0.5' 'client_keep_alive_timeout = 2' \
-		'client_write_timeout = 2' 'group_token_rate = 50000' \
-		'group_max_tokens = 150000' 'group_burst_interval = 3' "${GROUP[@]}"
+	start_on_lo b- 'client_read_timeout = 0.5' 'client_keep_alive_timeout = 5' \
+		'client_write_timeout = 2' 'client_token_rate = 150KB/s' \
+		'group_token_rate = 50000' 'group_max_tokens = 150000' \
+		'group_burst_interval = 3' "${GROUP[@]}"
 	add_users gms
 	start_app slow 'set user gms' 'set server_read_timeout 1' \
 		'set server_keep_alive_timeout 5' 'sub a' flush
 	start_app pub 'flood a 650' 'pub a last' flush
+	natsapp backlog "nats://app:secret@127.0.0.1:$BUS"
 	wait_for 60 grep -q last "$WORK/slow"
 	expect_eq messages "$(wc -l < "$WORK/slow")" 651
-	expect_eq 'connections that ended' "$(counter '.bus.ended | add')" 0
+	# Those of natsapp, and no other.
+	ended closed 2
+	expect_eq 'connections that ended' "$(counter '.bus.ended | add')" 2
 }
 
-test_throttling_does_not_look_like_a_dead_server()
+test_a_throttled_subscriber_holds_no_one_up_and_an_idle_one_is_retired()
 {
-	start_on_lo e- 'client_token_rate = 150KB/s'
-	natsapp backlog "nats://app:secret@127.0.0.1:$BUS"
-}
-
-test_a_throttled_subscriber_holds_no_one_up()
-{
-	start_on_lo f- 'group_token_rate = 10KB/s' 'client_max_buffer = 2MB' "${GROUP[@]}"
+	start_on_lo c- 'group_token_rate = 10KB/s' 'client_max_buffer = 2MB' "${GROUP[@]}"
 	add_users gms
 	join throttled gms
 	tell throttled 'SUB > 1'
 	pump --port "$BUS" --login "$BUS_LOGIN" --megabytes 8 --window 300000 > /dev/null
 	ended client_max_buffer 1
 	expect_eq pauses "$(counter .bus.pauses)" 0
-}
 
-test_retention_retires_an_idle_client()
-{
-	start_on_lo g- '[class client]' 'retention = 2s'
 	join idle
+	tidegate class set c-client retention 1s
 	expect_last_words idle ''
 	ended retention 1
 }
 
-run_cases 4
+run_cases 2

@@ -41,6 +41,17 @@ test_a_token_that_only_starts_like_a_wildcard_is_none()
 	expect_heard app "$(denied 'Publish to' a)"
 }
 
+test_a_subscription_has_128_tokens_at_most()
+{
+	local deepest
+
+	start_bus
+	join app
+	deepest=$(seq -s . 128)
+	say app "SUB $deepest 1" "SUB $deepest.x 2"
+	expect_match answer "$(heard app)" '^-ERR [^|]*128.x", too many tokens.$'
+}
+
 test_projects_are_apart()
 {
 	start_bus '[bus_role a]' 'users = ann' 'project = trading' 'monitor = yes' \

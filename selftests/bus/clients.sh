@@ -57,7 +57,7 @@ test_npm()
 	install_npm_client
 	start_bus "${ROLE[@]}"
 	node "$CHECKOUT/selftests/bus/features.js" "$BUS"
-	stop_gateway
+	stop_gateway "$GATEWAY"
 	rm -r "$TIDEGATE_STATE"
 	start_tls_bus "${ROLE[@]}"
 	node "$CHECKOUT/selftests/bus/features.js" "$BUS" "$WORK/ca.pem"

@@ -86,6 +86,8 @@ static bool tally(struct tg_matches found)
 	while (++found.subs < found.end) {
 		struct tg_sub *sub = *found.subs;
 
+		if (!sub && !first)
+			return false;
 		if (!sub) {
 			firsts[runs++] = first;
 			first = NULL;

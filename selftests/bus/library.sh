@@ -11,8 +11,8 @@ prepare()
 {
 	BUS=$(free_port)
 	BUS_LISTEN=127.0.0.1:$BUS
-	start_bus "$@"
-	stop_gateway
+	start_bus 'name = hub'
+	stop_gateway "$GATEWAY"
 }
 
 # Records each start, and the server's pid.
@@ -66,6 +66,7 @@ test_messages_and_requests()
 	app one flush
 	app two 'pub z last'
 	hang_up two.in
+	wait "$APP"
 	wait_for 30 app_got one 'a.b hello|a.c help|z last'
 }
 
@@ -243,7 +244,9 @@ test_the_example_builds_against_an_installed_library()
 		-o "$WORK/clock"
 	printf '%s\r\n' "source $CHECKOUT/Documentation/examples/client.cm" \
 		"setopt server_names _node:$BUS" 'setopt project demo' > "$WORK/client.cm"
-	expect_match output "$(LD_LIBRARY_PATH=$WORK/usr/lib "$WORK/clock" "$WORK/client.cm" 2 2>&1)" \
+	# The library may have been built with a sanitizer, and the example is not.
+	export LD_LIBRARY_PATH=$WORK/usr/lib ASAN_OPTIONS=verify_asan_link_order=0
+	expect_match output "$("$WORK/clock" "$WORK/client.cm" 2 2>&1)" \
 		'client.cm:3: project does not apply here.*clock.utc: [0-9]+'
 }
 

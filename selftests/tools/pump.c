@@ -82,10 +82,12 @@ static void add_payload(const struct pump *pump, struct tg_buf *to, size_t i)
 
 static void make_cycle(struct pump *pump)
 {
+	size_t i = 0;
+
 	pump->cycle = TG_MAX(CYCLE_BYTES / (pump->size + 32), 3);
 	if (pump->subjects > 1)
 		pump->cycle = pump->subjects;
-	for (size_t i = 0; i < pump->cycle; i++) {
+	do {
 		const size_t n = i * STRIDE % pump->subjects;
 
 		if (pump->redis) {
@@ -101,9 +103,9 @@ static void make_cycle(struct pump *pump)
 		}
 		add_payload(pump, &pump->out, i);
 		add_payload(pump, &pump->in, i);
-	}
-	pump->out_size = pump->out.len / pump->cycle;
-	pump->in_size = pump->in.len / pump->cycle;
+	} while (++i < pump->cycle);
+	pump->out_size = pump->out.len / i;
+	pump->in_size = pump->in.len / i;
 	pump->counts = tg_zalloc(pump->cycle * sizeof(*pump->counts));
 }
 

@@ -3,6 +3,9 @@ LIBTIDEGATE_BUS_SO := $(BUILD)/lib/libtidegate-bus.so.0
 
 TARGETS += $(LIBTIDEGATE_BUS_SO)
 
+# sparse rejects <linux/tcp.h>, and glibc's tcp_info lacks the byte counts.
+NO_SPARSE += userspace/libtidegate-bus/line.c
+
 $(LIBTIDEGATE_BUS_SO): $(call objects,userspace/libtidegate-bus) $(LIBBASE)
 	$(call link,-shared -z defs -Xlinker -soname=$(@F) -lnats)
 	$(Q)ln -sf $(@F) $(basename $@)

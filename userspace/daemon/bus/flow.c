@@ -138,6 +138,13 @@ void tg_peer_yield(struct tg_peer *publisher)
 	uv_timer_start(&publisher->bus->next_turn, tg_bus_next_turn, 0, 0);
 }
 
+/* The flush is where a hangup that came meanwhile is noticed. */
+void tg_peer_resume(struct tg_peer *peer)
+{
+	tg_conn_resume(&peer->conn);
+	tg_conn_flush(&peer->conn);
+}
+
 void tg_bus_wake(struct tg_bus *bus)
 {
 	struct tg_list *link = tg_list_pop(&bus->paused);
@@ -146,8 +153,7 @@ void tg_bus_wake(struct tg_bus *bus)
 	if (link)
 		tg_list_append(&bus->paused, link);
 	while ((link = tg_list_pop(&bus->paused)))
-		tg_conn_resume(
-			&tg_container_of(link, struct tg_peer, waiting)->conn);
+		tg_peer_resume(tg_container_of(link, struct tg_peer, waiting));
 }
 
 static size_t tg_peer_holding(const struct tg_peer *peer)

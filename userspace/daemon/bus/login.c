@@ -124,8 +124,7 @@ static void tg_pass_answer(struct tg_peer *peer, int status)
 	else /* without an error, so that the client tries again */
 		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
 
-	tg_conn_resume(&peer->conn);
-	tg_conn_flush(&peer->conn);
+	tg_peer_resume(peer);
 }
 
 /* While the catalog cannot be read, those who are in stay in. */

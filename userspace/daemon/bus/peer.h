@@ -157,7 +157,7 @@ void tg_passes_init(struct tg_bus *bus);
 void tg_passes_free(struct tg_bus *bus);
 
 /* Handles CONNECT. The peer is then admitted, leaving, or paused for a check. */
-void tg_peer_connect(struct tg_peer *peer, struct tg_str options);
+void tg_peer_connect(struct tg_peer *peer, struct tg_str text);
 
 /* For a peer that starts without CONNECT. False: it was turned away. */
 bool tg_peer_skip_connect(struct tg_peer *peer);
@@ -210,6 +210,7 @@ bool tg_peer_has_audience(const struct tg_peer *publisher);
 void tg_peer_note_audience(struct tg_peer *publisher,
 			   const struct tg_peer *recipient);
 void tg_peer_pause(struct tg_peer *publisher);
+void tg_peer_resume(struct tg_peer *peer);
 
 /* Pauses it until the next turn of the loop. */
 void tg_peer_yield(struct tg_peer *publisher);

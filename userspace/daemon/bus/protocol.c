@@ -33,8 +33,10 @@ static unsigned int tg_split_args(struct tg_str line, struct tg_str *args)
 	for (unsigned int count = 0;; count++) {
 		while (at < end && tg_is_blank(*at))
 			at++;
-		if (at == end || count == TG_MAX_ARGS)
-			return count + (at < end);
+		if (at == end)
+			return count;
+		if (count == TG_MAX_ARGS)
+			return count + 1;
 		args[count].data = at;
 		at = tg_word_end(at, end);
 		args[count].len = at - args[count].data;

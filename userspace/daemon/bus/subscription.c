@@ -5,6 +5,9 @@
 #include "daemon/bus/peer.h"
 #include "base/subject.h"
 
+/* Each costs a node of the index, and perhaps a call in matching. */
+#define TG_MAX_TOKENS 128
+
 /* Clients all number their subscriptions from 1, so the peer has to spread them. */
 static uint64_t tg_sid_hash(const struct tg_peer *peer, struct tg_str sid)
 {
@@ -40,6 +43,13 @@ static enum tg_balance tg_queue_balance(struct tg_str queue)
 	if (tg_str_skip(&queue, TG_STR("sorted:")))
 		return TG_BALANCE_SORTED;
 	return TG_BALANCE_ROUND_ROBIN;
+}
+
+static bool tg_is_too_deep(struct tg_str pattern)
+{
+	for (int i = 0; i < TG_MAX_TOKENS && pattern.len; i++)
+		tg_str_cut(&pattern, '.');
+	return pattern.len;
 }
 
 static bool tg_may_subscribe(const struct tg_peer *peer, struct tg_str pattern)
@@ -99,12 +109,14 @@ bool tg_peer_subscribe(struct tg_peer *peer, const struct tg_op *op)
 		tg_peer_error(peer, "Invalid Subject");
 		return false;
 	}
-	if (!tg_may_subscribe(peer, op->subject)) {
+	if (tg_is_too_deep(op->subject) ||
+	    !tg_may_subscribe(peer, op->subject)) {
 		TG_COUNT(peer->bus->stats.denied, 1);
 		tg_peer_error(
 			peer,
-			"Permissions Violation for Subscription to \"%.*s\"",
-			(int)op->subject.len, op->subject.data);
+			"Permissions Violation for Subscription to \"%.*s\"%s",
+			(int)op->subject.len, op->subject.data,
+			tg_is_too_deep(op->subject) ? ", too many tokens" : "");
 		return false;
 	}
 	if (tg_sub_find(peer, op->sid))
