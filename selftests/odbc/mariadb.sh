@@ -50,14 +50,19 @@ test_numbers_keep_every_digit()
 	round_trip double 0.4000000000000004
 	round_trip double 1e300 1e+300
 	round_trip float 0.1
+	round_trip float 1234567
 	mariadb_sql 'CREATE TABLE b (id bigint, d decimal(30,2));
 		INSERT INTO b VALUES (9007199254740992, 1000000000000000000.01),
 			(9007199254740993, 1000000000000000000.02)'
 	try_sql 'SELECT id FROM b WHERE id = :id OR d = :d LIMIT :most' \
 		'{"id":9007199254740993,"d":1000000000000000000.02,"most":5}'
 	expect_rows '[{"id":9007199254740993}]'
-	try_sql 'SELECT d + CAST(:d AS decimal(9,2)) AS d FROM b LIMIT 1' '{"d":0.01}'
+	try_sql 'SELECT d + :d AS d FROM b LIMIT 1' '{"d":0.01}'
 	expect_rows '[{"d":1000000000000000000.02}]'
+	call "tried$TRIED" '{"d":-0.001}'
+	expect_rows '[{"d":1000000000000000000.009}]'
+	call "tried$TRIED" '{"d":1}'
+	expect_rows '[{"d":1000000000000000001.01}]'
 }
 
 test_other_types()
@@ -173,6 +178,25 @@ test_procedures_give_outputs_and_result_sets()
 	expect_sqlcode -438 'CALL fails'
 }
 
+test_awkward_procedures()
+{
+	start_with "CREATE TABLE a SELECT 1 AS n //
+		CREATE PROCEDURE a(OUT c int) BEGIN SELECT n FROM a; SET c = 9; END //
+		CREATE PROCEDURE q(x int, OUT y int) SET y = x //
+		CREATE PROCEDURE once() BEGIN
+			INSERT INTO a VALUES (2); COMMIT; SIGNAL SQLSTATE '0A000';
+		END" 'max_sessions = 1'
+	try_sql 'CALL a(:c)'
+	expect_reply 200 '^\{"ResultSet 1 Output":\[\{"n":1\}\],"Output Parameters":\{"c":9\},'
+	expect_sqlcode -270 'CALL once()'
+	expect_count 2
+	try_sql 'CALL q(:x, :y)' '{"x":1}'
+	mariadb_sql 'CREATE OR REPLACE PROCEDURE q(INOUT x int, OUT y int) SET y = x'
+	call "tried$TRIED" '{"x":1}'
+	call "tried$TRIED" '{"x":1}'
+	expect_reply 200 '"x":1,"y":1'
+}
+
 test_nothing_is_left_for_the_next_caller()
 {
 	local sql
@@ -180,11 +204,12 @@ test_nothing_is_left_for_the_next_caller()
 	start_with "CREATE TABLE a (n int AUTO_INCREMENT KEY); CREATE TABLE b (n int) //
 		CREATE TRIGGER t AFTER INSERT ON b FOR EACH ROW SELECT 1 INTO @v //
 		CREATE FUNCTION f() RETURNS int BEGIN SET time_zone = '+05:00'; RETURN 1; END //
+		CREATE PROCEDURE l() EXECUTE IMMEDIATE 'LOCK TABLES b READ' //
 		CREATE PROCEDURE p() CREATE TEMPORARY TABLE a SELECT 0 AS n" 'max_sessions = 1'
 	publish look "SELECT @v AS v, @@time_zone AS zone, LAST_INSERT_ID() AS id,
 		IS_USED_LOCK('$WORK') AS owner, (SELECT count(*) FROM a WHERE n = 0) AS scrap"
 	for sql in 'SELECT @v := 1' 'SELECT f()' 'CALL p()' "SELECT GET_LOCK('$WORK', 0)" \
-		'INSERT INTO a VALUES (NULL)' 'INSERT INTO b VALUES (1)'; do
+		'CALL l()' 'INSERT INTO a VALUES (NULL)' 'INSERT INTO b VALUES (1)'; do
 		try_sql "$sql"
 		expect_reply 200
 		call look

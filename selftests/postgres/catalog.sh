@@ -120,6 +120,24 @@ test_gateways_start_at_once()
 	expect_eq users "$(tidegate user list --json | jq length)" 6
 }
 
+test_caches_are_not_trusted_while_the_catalog_is_silent()
+{
+	local pids
+
+	start_pair
+	on b
+	mapfile -t pids < <(postgres_sql "SELECT pid FROM pg_stat_activity
+		WHERE datname = current_database() AND application_name = 'tidegate'")
+	(
+		trap 'kill -CONT "${pids[@]}"' EXIT
+		kill -STOP "${pids[@]}"
+		sleep 1
+		expect_failure 28 'timed out' curl -sS --noproxy '*' --max-time 1 \
+			-u "$LOGIN" --json '' "$URL/services/t/one"
+	)
+	wait_for 30 answers 200 one
+}
+
 test_the_catalog_s_server_restarts()
 {
 	start_postgres

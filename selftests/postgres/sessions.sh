@@ -98,14 +98,20 @@ crowd()
 		--parallel-max 50 --config -
 }
 
+crowd_is_piped()
+{
+	warm "$1" '{"n":1}'
+	crowd "$@"
+	grep -q '"piped":"on"' "$WORK"/reply.*
+}
+
 test_an_error_on_a_pipeline_is_its_caller_s_alone()
 {
 	local n
 
 	start_with ''
 	publish divide "SELECT :n::int AS n, 1 / sign(:n % 5)::int AS one, $PIPED"
-	warm divide '{"n":1}'
-	crowd divide 300
+	wait_for 60 crowd_is_piped divide 300
 	for ((n = 1; n <= 300; n++)); do
 		if ((n % 5)); then
 			expect_match "reply $n" "$(< "$WORK/reply.$n")" "\[\{\"n\":$n,\"one\":1,"
@@ -113,7 +119,6 @@ test_an_error_on_a_pipeline_is_its_caller_s_alone()
 			expect_match "reply $n" "$(< "$WORK/reply.$n")" SQLCODE=-802
 		fi
 	done
-	grep -q '"piped":"on"' "$WORK"/reply.*
 }
 
 test_a_function_that_lies_leaves_nothing_on_a_pipeline()
@@ -135,32 +140,46 @@ test_a_function_that_lies_leaves_nothing_on_a_pipeline()
 
 test_a_select_with_effects_stays_on_the_workers()
 {
-	start_with 'CREATE TABLE a AS SELECT 0 AS n'
+	start_with "CREATE TABLE a AS SELECT 0 AS n;
+		CREATE VIEW ring AS SELECT pg_notify('news', '')::text"
 	publish notify "SELECT pg_notify('news', ''), $PIPED"
+	publish hidden "SELECT *, $PIPED FROM ring"
+	expect_eq hidden "$(repeat 40 hidden | grep -c '"piped":"off"')" 40
 	publish lock "SELECT n, $PIPED FROM a FOR UPDATE"
 	expect_eq notify "$(repeat 40 notify | grep -c '"piped":"off"')" 40
 	expect_eq lock "$(repeat 40 lock | grep -c '"piped":"off"')" 40
 	expect_eq 'pipelines opened' "$(backends true)" 1
 }
 
-# expect_barred NAME JSON: it has left the pipeline, and does not come back soon.
-expect_barred()
+# is_barred NAME MILD WILD: one WILD call takes it off the pipeline, and it stays
+# off. A busy machine can move it for other reasons, so try until that is seen.
+is_barred()
 {
-	local start=$SECONDS piped
-
+	warm "$1" "$2"
+	call "$1" "$3"
 	expect_reply 200 '"piped":"off"'
-	piped=$(repeat 30 "$@" | grep -c '"piped":"on"' || true)
-	((piped == 0 || SECONDS - start > 5)) || fail "$piped calls were piped again"
+	[[ $(repeat 30 "$1" "$2") != *'"piped":"on"'* ]]
 }
 
 test_a_read_that_turns_out_to_write_commits()
 {
-	start_with 'CREATE TABLE a (n int)'
-	publish maybe "WITH w AS (INSERT INTO a SELECT :n WHERE :n > 0) SELECT $PIPED"
-	repeat 30 maybe '{"n":0}' > /dev/null
-	call maybe '{"n":7}'
-	expect_barred maybe '{"n":0}'
-	expect_eq rows "$(postgres_sql 'TABLE a')" 7
+	start_with 'CREATE TABLE a (n int);
+		CREATE FUNCTION put(n int) RETURNS int LANGUAGE sql
+		AS $$ INSERT INTO a VALUES (n) RETURNING n $$;
+		CREATE FUNCTION maybe(n int) RETURNS int STABLE LANGUAGE plpgsql
+		AS $$ BEGIN RETURN CASE WHEN n > 0 THEN put(n) END; END $$'
+	publish maybe "SELECT maybe(:n), $PIPED"
+	wait_for 60 is_barred maybe '{"n":0}' '{"n":7}'
+	expect_eq rows "$(postgres_sql 'SELECT DISTINCT n FROM a')" 7
+}
+
+test_workers_serve_when_no_pipeline_can_connect()
+{
+	start_with ''
+	publish read "SELECT $PIPED"
+	call read
+	postgres_sql "ALTER DATABASE case_$BASHPID CONNECTION LIMIT 1"
+	expect_eq replies "$(repeat 40 read | grep -c '"piped":"off"')" 40
 }
 
 test_a_read_that_turns_slow_moves_to_a_worker()
@@ -170,9 +189,7 @@ test_a_read_that_turns_slow_moves_to_a_worker()
 	publish nap "SELECT nap(:s), $PIPED"
 	publish other "SELECT $PIPED"
 	warm other
-	warm nap '{"s":0}'
-	call nap '{"s":0.3}'
-	expect_barred nap '{"s":0}'
+	wait_for 60 is_barred nap '{"s":0}' '{"s":0.3}'
 
 	call_aside nap '{"s":600}'
 	await_sleepers 1
@@ -186,10 +203,8 @@ test_a_read_that_turns_large_moves_to_a_worker()
 {
 	start_with ''
 	publish rows "SELECT $PIPED, repeat('x', 10000) FROM generate_series(1, :n)"
-	warm rows '{"n":1}'
-	call rows '{"n":300}'
+	wait_for 60 is_barred rows '{"n":1}' '{"n":300}'
 	expect_eq rows "$(jq '.["ResultSet Output"] | length' <<< "$BODY")" 300
-	expect_barred rows '{"n":1}'
 }
 
 test_max_reply_holds_on_a_pipeline()

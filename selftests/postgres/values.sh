@@ -77,7 +77,7 @@ test_the_server_s_own_formats_do_not_matter()
 		ALTER DATABASE latin SET extra_float_digits = -5;
 		ALTER DATABASE latin SET standard_conforming_strings = off"
 	front postgres "$POSTGRES_URL?options=-c%20work_mem%3D7MB"
-	publish all "SELECT date '2024-03-01' AS d, chr(233) AS e, pi(), '\\' AS b,
+	publish all "SELECT date '01/03/2024' AS d, chr(233) AS e, pi(), '\\' AS b,
 		current_setting('work_mem') AS m"
 	call all
 	expect_rows '[{"d":"2024-03-01","e":"é","pi":3.141592653589793,"b":"\\","m":"7MB"}]'
@@ -145,6 +145,13 @@ test_bad_services_are_refused()
 	expect_failure 1 'two columns are named n' publish x 'SELECT n, n FROM a'
 	expect_failure 1 'a service is one SELECT' publish x "COPY a TO '/dev/null'"
 	expect_sqlcode -551 "SELECT pg_read_file('PG_VERSION')"
+}
+
+test_a_superuser_is_warned_of()
+{
+	front postgres "host=$POSTGRES_HOME port=$POSTGRES_PORT user=postgres"
+	tidegate query 'SELECT 1' > /dev/null
+	expect_eq warnings "$(grep -c 'postgres is a superuser' "$TIDEGATE_STATE.log")" 1
 }
 
 test_procedures_give_outputs()

@@ -8,6 +8,7 @@
 
 #define TG_BACKOFF_FIRST_MS 10
 #define TG_BACKOFF_LIMIT_MS 500
+#define TG_PROBE_LIMIT_NS (30 * TG_NS_PER_S)
 
 static int tg_engine_check(const char *text, struct tg_error *error)
 {
@@ -106,7 +107,7 @@ void tg_database_trim(struct tg_database *database, uint64_t before_ns)
 
 void tg_database_probe(struct tg_database *database)
 {
-	struct tg_run run = { .deadline_ns = TG_NO_DEADLINE };
+	struct tg_run run = { .deadline_ns = tg_now_ns() + TG_PROBE_LIMIT_NS };
 	struct tg_db_session *session;
 
 	if ((tg_database_is_down(database) ||
@@ -129,9 +130,21 @@ static int tg_database_may_connect(struct tg_database *database,
 	if (tg_now_ns() < database->retry_ns) {
 		*error = database->failure;
 		err = -EAGAIN;
+	} else if (database->backoff_ms) {
+		/* A silent host takes seconds, which only one caller spends. */
+		database->retry_ns = UINT64_MAX;
 	}
 	pthread_mutex_unlock(&database->lock);
 	return err;
+}
+
+/* For an attempt that says nothing about the database. */
+static void tg_database_forget_attempt(struct tg_database *database)
+{
+	pthread_mutex_lock(&database->lock);
+	if (database->retry_ns == UINT64_MAX)
+		database->retry_ns = 0;
+	pthread_mutex_unlock(&database->lock);
 }
 
 /* error is NULL for a success. */
@@ -189,8 +202,10 @@ int tg_db_session_open(struct tg_database *database, enum tg_role role,
 	if (err)
 		return err;
 	err = database->engine->connect(&database->source, role, run, &handle);
-	if (err == -ECANCELED)
+	if (err == -ECANCELED || err == -EXDEV) {
+		tg_database_forget_attempt(database);
 		return err;
+	}
 	if (err) {
 		tg_error_prefix(&run->error, "database %s is not available",
 				database->source.name);

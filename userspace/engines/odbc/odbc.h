@@ -78,6 +78,8 @@ struct tg_odbc_statement {
 	SQLHSTMT handle;
 	struct tg_odbc_param *params;
 	struct tg_value *outputs;
+	char *sql;
+	char *prepared;	 /* the text that the handle has now */
 	char *procedure; /* a CALL's */
 	bool changes;	 /* it has an update count */
 	bool is_inert;	 /* it cannot change its session */
@@ -190,6 +192,10 @@ bool tg_mariadb_clean(struct tg_odbc_session *session);
 
 /* True if the current result is no result set, but the CALL's outputs. */
 bool tg_mariadb_has_outputs(const struct tg_odbc_statement *statement,
-			    unsigned int columns);
+			    const struct tg_odbc_shape *shape);
+
+/* Prepares run's statement again, if its numbers need that to stay exact. */
+tg_must_check int tg_mariadb_cast_decimals(struct tg_odbc_session *session,
+					   struct tg_run *run);
 
 #endif /* TG_ODBC_H */

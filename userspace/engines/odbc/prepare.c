@@ -78,7 +78,9 @@ static int tg_odbc_adopt_declared(struct tg_odbc_statement *statement,
 			"several procedures are named %s, and their outputs differ; name the schema",
 			statement->procedure);
 	seen[marker] = true;
-	*field = (struct tg_field){ .direction = direction };
+	free(field->name);
+	*field = (struct tg_field){ tg_str_dup(tg_str(row->name)),
+				    .direction = direction };
 	tg_odbc_declare(statement, marker, (SQLSMALLINT)row->sql_type,
 			TG_MAX(row->size, 0), (SQLSMALLINT)row->scale);
 	return 0;
@@ -191,6 +193,8 @@ static int tg_odbc_compile(struct tg_odbc_session *session,
 	statement->base.params = tg_zalloc(count * sizeof(struct tg_field));
 	statement->params = tg_zalloc(count * sizeof(*statement->params));
 	statement->outputs = tg_zalloc(count * sizeof(*statement->outputs));
+	statement->sql = tg_str_dup(tg_str(sql));
+	statement->prepared = tg_str_dup(tg_str(sql));
 	statement->changes = tg_odbc_is_change(sql);
 	if (session->family == TG_ODBC_MARIADB) {
 		statement->is_inert = tg_mariadb_is_inert(sql);
@@ -235,6 +239,8 @@ void tg_odbc_release(struct tg_session *session, struct tg_statement *base)
 	tg_fields_free(base->columns, base->column_count);
 	free(statement->params);
 	free(statement->outputs);
+	free(statement->sql);
+	free(statement->prepared);
 	free(statement->procedure);
 	free(statement);
 }

@@ -58,6 +58,11 @@ static int tg_odbc_pour_outputs(struct tg_odbc_reading *reading,
 
 	if (found <= 0)
 		return found;
+	if (reading->has_outputs)
+		return tg_sql_fail(
+			&run->error, "58004",
+			"a result set of %s cannot be told from its outputs; rename a column with AS",
+			statement->procedure);
 	for (unsigned int i = 0; i < statement->base.param_count; i++)
 		if (statement->base.params[i].direction != TG_PARAM_IN)
 			statement->outputs[i] = *value++;
@@ -77,7 +82,7 @@ static int tg_odbc_read_result(struct tg_odbc_reading *reading)
 		reading->rows += TG_MAX(changes, 0);
 	} else if (!err && reading->statement &&
 		   reading->session->family == TG_ODBC_MARIADB &&
-		   tg_mariadb_has_outputs(reading->statement, shape.count)) {
+		   tg_mariadb_has_outputs(reading->statement, &shape)) {
 		err = tg_odbc_pour_outputs(reading, &shape);
 	} else if (!err) {
 		err = tg_odbc_pour(reading, &shape);
@@ -169,10 +174,12 @@ static int tg_odbc_finish_call(const struct tg_odbc_reading *reading)
 	if (reading->has_outputs)
 		return 0;
 	if (reading->session->family == TG_ODBC_MARIADB &&
-	    tg_odbc_takes_outputs(run->statement))
+	    tg_odbc_takes_outputs(run->statement)) {
+		reading->session->base.broken = true;
 		return tg_sql_fail(&run->error, "58004",
-				   "the outputs of %s are not those declared",
+				   "the outputs of %s have changed",
 				   reading->statement->procedure);
+	}
 	return tg_odbc_deliver_outputs(run);
 }
 
@@ -181,7 +188,7 @@ static int tg_odbc_transact(struct tg_odbc_session *session, struct tg_run *run)
 	struct tg_odbc_statement *statement = tg_odbc_statement(run->statement);
 	struct tg_odbc_reading reading = { session, statement, run,
 					   statement->handle };
-	int err;
+	int err = 0;
 
 	if (tg_run_overdue(run))
 		return -ECANCELED;
@@ -193,7 +200,10 @@ static int tg_odbc_transact(struct tg_odbc_session *session, struct tg_run *run)
 			       "the connection was lost");
 	}
 
-	err = tg_odbc_bind(session, run);
+	if (session->family == TG_ODBC_MARIADB && !statement->procedure)
+		err = tg_mariadb_cast_decimals(session, run);
+	if (!err)
+		err = tg_odbc_bind(session, run);
 	if (!err)
 		err = tg_odbc_execute(&reading, NULL);
 	if (!err && statement->procedure)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Columns and their values. Exact numbers come as text, with every digit. */
 #include <ctype.h>
+#include <float.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/json_reader.h"
@@ -70,12 +72,20 @@ static void tg_odbc_widen(SQLHSTMT handle, SQLUSMALLINT column,
 {
 	SQLLEN is_unsigned = SQL_FALSE;
 
-	if (field->type < TG_SQL_SMALLINT || field->type > TG_SQL_BIGINT)
+	if (field->type != TG_SQL_SMALLINT && field->type != TG_SQL_INTEGER &&
+	    field->type != TG_SQL_BIGINT)
 		return;
 	SQLColAttribute(handle, column, SQL_DESC_UNSIGNED, NULL, 0, NULL,
 			&is_unsigned);
-	if (is_unsigned && ++field->type == TG_SQL_DECIMAL)
+	if (!is_unsigned)
+		return;
+	if (field->type == TG_SQL_BIGINT) {
+		field->type = TG_SQL_DECIMAL;
 		field->length = TG_ODBC_UINT64_DIGITS;
+	} else {
+		field->type = field->type == TG_SQL_SMALLINT ? TG_SQL_INTEGER :
+							       TG_SQL_BIGINT;
+	}
 }
 
 static SQLRETURN tg_odbc_read_column(SQLHSTMT handle, SQLUSMALLINT column,
@@ -100,8 +110,9 @@ static SQLRETURN tg_odbc_read_column(SQLHSTMT handle, SQLUSMALLINT column,
 	if (field->type == TG_SQL_BLOB)
 		cell->c_type = SQL_C_BINARY;
 	/* As text, drivers round it. */
-	else if (sql_type == SQL_DOUBLE || sql_type == SQL_FLOAT)
-		cell->c_type = SQL_C_DOUBLE;
+	else if (field->type == TG_SQL_DOUBLE)
+		cell->c_type = sql_type == SQL_REAL ? SQL_C_FLOAT :
+						      SQL_C_DOUBLE;
 	return code;
 }
 
@@ -223,6 +234,19 @@ static SQLRETURN tg_odbc_read_pieces(SQLHSTMT handle, SQLUSMALLINT column,
 	}
 }
 
+/* 0.1, where a cast would give 0.10000000149011612. */
+static double tg_odbc_shortest(float single)
+{
+	char text[32];
+
+	for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, single);
+		if (strtof(text, NULL) == single)
+			break;
+	}
+	return strtod(text, NULL);
+}
+
 static SQLRETURN tg_odbc_read_cell(SQLHSTMT handle, struct tg_odbc_shape *shape,
 				   unsigned int i)
 {
@@ -235,6 +259,13 @@ static SQLRETURN tg_odbc_read_cell(SQLHSTMT handle, struct tg_odbc_shape *shape,
 		value->type = TG_VALUE_REAL;
 		code = SQLGetData(handle, i + 1, SQL_C_DOUBLE, &value->real,
 				  sizeof(value->real), &left);
+	} else if (cell->c_type == SQL_C_FLOAT) {
+		float single = 0;
+
+		code = SQLGetData(handle, i + 1, SQL_C_FLOAT, &single,
+				  sizeof(single), &left);
+		*value = (struct tg_value){ TG_VALUE_REAL,
+					    .real = tg_odbc_shortest(single) };
 	} else {
 		code = tg_odbc_read_pieces(handle, i + 1, cell, &left);
 		*value = tg_odbc_value(&shape->fields[i], &cell->data);

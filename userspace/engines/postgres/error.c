@@ -70,7 +70,7 @@ int tg_pg_explain(struct tg_pg_session *session, const PGresult *result)
 	const struct tg_pg_statement *statement = session->statement;
 
 	if (!state[0]) {
-		tg_pg_sent(session, false);
+		tg_pg_lose(session, -ECONNRESET);
 		return session->err;
 	}
 	if (tg_pg_state_is(state, "23503") &&

@@ -22,14 +22,14 @@ struct tg_pg_slot {
 	unsigned int before; /* the results that precede the run's own */
 };
 
-uint64_t *tg_pg_bar(struct tg_pg_source *source, const char *sql)
+struct tg_pg_bar *tg_pg_bar(struct tg_pg_source *source, const char *sql)
 {
-	return &source->barred_until_ns[tg_hash_str(tg_str(sql)) % TG_PG_BARS];
+	return &source->bars[tg_hash_str(tg_str(sql)) % TG_PG_BARS];
 }
 
-void tg_pg_bar_raise(uint64_t *until_ns)
+void tg_pg_bar_raise(struct tg_pg_bar *bar)
 {
-	TG_WRITE_ONCE(*until_ns, tg_now_ns() + TG_PG_BAR_NS);
+	TG_WRITE_ONCE(bar->until_ns, tg_now_ns() + TG_PG_BAR_NS);
 }
 
 /* Returns 0 if run can be sent, and then its parameters are ready. */
@@ -41,7 +41,7 @@ static int tg_pg_admit(struct tg_pg_session *session, struct tg_run *run,
 	if (now_ns >= TG_READ_ONCE(run->deadline_ns))
 		return -ECANCELED;
 	if (!statement->is_stable || !run->statement->column_count ||
-	    now_ns < TG_READ_ONCE(*statement->barred_until_ns))
+	    now_ns < TG_READ_ONCE(statement->bar->until_ns))
 		return -EXDEV;
 	if (statement->is_suspect) {
 		statement->is_suspect = false;
@@ -106,11 +106,11 @@ static unsigned int tg_pg_take_round(struct tg_pg_session *session,
 		if (session->err)
 			run->status = session->err;
 		if (run->status == -EXDEV)
-			tg_pg_bar_raise(session->statement->barred_until_ns);
+			tg_pg_bar_raise(session->statement->bar);
 	} while (!session->err && taken < count);
 
 	if (tg_pg_settle(session))
-		tg_pg_clean(session, TG_PG_RESET_SETTINGS);
+		tg_pg_roll_back(session, true);
 	return taken;
 }
 

@@ -18,10 +18,16 @@
 #define TG_PG_BARS 1024
 #define TG_PG_KEPT_BYTES ((size_t)64 * 1024) /* of a buffer, between runs */
 
+/* Keeps work off the pipelines for a while. */
+struct tg_pg_bar {
+	uint64_t until_ns;
+};
+
 struct tg_pg_source {
 	char *options; /* the administrator's, for the server */
-	/* By a hash of its SQL: until when a statement stays off the pipelines. */
-	uint64_t barred_until_ns[TG_PG_BARS];
+	struct tg_pg_bar bars[TG_PG_BARS]; /* by a hash of the SQL */
+	struct tg_pg_bar no_pipeline;	   /* one could not connect */
+	unsigned int superuser_sessions;
 };
 
 /* The engine's own statements, which each session prepares. */
@@ -104,7 +110,7 @@ struct tg_pg_statement {
 	struct tg_pg_shape params;
 	struct tg_pg_shape columns;
 	struct tg_pg_output *outputs; /* a CALL's, one for each column */
-	uint64_t *barred_until_ns;
+	struct tg_pg_bar *bar;
 	uint64_t prepared_ns;
 	uint64_t guarded_round; /* the latest of a pipeline's to check it */
 	bool deletes;
@@ -136,6 +142,9 @@ void tg_pg_start(struct tg_pg_session *session, struct tg_run *run);
 /* Fails the exchange, unless it has failed already. err may be 0. */
 void tg_pg_fail(struct tg_pg_session *session, int err);
 
+/* Ends the session. err holds only if the server cannot have committed. */
+void tg_pg_lose(struct tg_pg_session *session, int err);
+
 /* Takes what one of libpq's PQsend functions returned. */
 void tg_pg_sent(struct tg_pg_session *session, int sent);
 
@@ -166,11 +175,11 @@ PGresult *tg_pg_ask(struct tg_pg_session *session, const char *sql, int count,
 /* Fails the exchange if the server has hung up since the last one. */
 void tg_pg_check_idle(struct tg_pg_session *session);
 
-/*
- * Rolls back the open transaction, if there is one, and runs the verbs from
- * first to the last of all. A session that fails at it is broken.
- */
-void tg_pg_clean(struct tg_pg_session *session, enum tg_pg_verb first);
+/* Queues the commands that rid the session of what a caller has left. */
+void tg_pg_send_reset(struct tg_pg_session *session);
+
+/* Ends the transaction, if one is open. A session that fails at it is broken. */
+void tg_pg_roll_back(struct tg_pg_session *session, bool reset);
 
 /* error.c */
 
@@ -261,14 +270,13 @@ int tg_pg_script(struct tg_session *base, const char *sql, struct tg_run *run);
 void tg_pg_pipeline(struct tg_pg_session *session, struct tg_run *const *runs,
 		    unsigned int count);
 
-uint64_t *tg_pg_bar(struct tg_pg_source *source, const char *sql);
+struct tg_pg_bar *tg_pg_bar(struct tg_pg_source *source, const char *sql);
 
-/* Keeps a statement on the workers for a while. */
-void tg_pg_bar_raise(uint64_t *until_ns);
+void tg_pg_bar_raise(struct tg_pg_bar *bar);
 
-static inline bool tg_pg_is_barred(const uint64_t *until_ns)
+static inline bool tg_pg_is_barred(const struct tg_pg_bar *bar)
 {
-	return tg_now_ns() < TG_READ_ONCE(*until_ns);
+	return tg_now_ns() < TG_READ_ONCE(bar->until_ns);
 }
 
 #endif /* TG_POSTGRES_H */

@@ -16,20 +16,26 @@
 
 /*
  * Gives the text of the guard, from the locks that parsing has just taken, and
- * whether no word of the statement is the name of a volatile function.
+ * whether no word of the statement, its views or its policies is the name of a
+ * volatile function.
  */
 static const char tg_pg_survey[] =
+	"WITH used AS (SELECT * FROM pg_catalog.pg_class WHERE oid = ANY (ARRAY("
+	"  SELECT relation FROM pg_catalog.pg_lock_status()"
+	"  WHERE pid = pg_catalog.pg_backend_pid() AND relation >= 16384))),"
+	" texts(sql) AS (SELECT $1::text UNION ALL SELECT pg_catalog.lower($1)"
+	"  UNION ALL SELECT pg_catalog.pg_get_viewdef(oid) FROM used"
+	"   WHERE relkind = 'v'"
+	"  UNION ALL SELECT pg_catalog.pg_get_expr(polqual, polrelid)"
+	"   FROM pg_catalog.pg_policy JOIN used ON used.oid = polrelid)"
 	"SELECT (SELECT 'SELECT * FROM ' || pg_catalog.string_agg("
-	"   c.oid::pg_catalog.regclass || ' t' || c.oid, ', ')"
-	"  FROM pg_catalog.pg_class c WHERE c.oid = ANY (ARRAY("
-	"   SELECT relation FROM pg_catalog.pg_lock_status()"
-	"   WHERE pid = pg_catalog.pg_backend_pid() AND relation >= 16384))"
-	"  AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+	"   oid::pg_catalog.regclass || ' t' || oid, ', ')"
+	"  FROM used WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
 	"  AND pg_catalog.has_schema_privilege(relnamespace, 'USAGE')"
 	"  HAVING pg_catalog.sum(relnatts) <= 1664),"
 	" NOT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE provolatile = 'v'"
-	"  AND proname = ANY (pg_catalog.regexp_split_to_array("
-	"   $1 || ' ' || pg_catalog.lower($1), '[^\\w$]+')::pg_catalog.name[]))";
+	"  AND proname = ANY (ARRAY(SELECT pg_catalog.regexp_split_to_table("
+	"   sql, '[^\\w$]+')::pg_catalog.name FROM texts)))";
 
 static void tg_pg_retire(struct tg_pg_session *session, const char *name)
 {
@@ -122,7 +128,7 @@ static int tg_pg_compile(struct tg_pg_session *session,
 
 	err = session->err;
 	if (service)
-		tg_pg_clean(session, TG_PG_VERBS);
+		tg_pg_roll_back(session, false);
 	return err;
 }
 
@@ -130,7 +136,7 @@ int tg_pg_prepare(struct tg_session *base, const char *sql, struct tg_run *run,
 		  struct tg_statement **result)
 {
 	struct tg_pg_session *session = tg_pg(base);
-	uint64_t *bar = tg_pg_bar(session->source, sql);
+	struct tg_pg_bar *bar = tg_pg_bar(session->source, sql);
 	struct tg_pg_statement *statement;
 	unsigned int count;
 	int err;
@@ -151,7 +157,7 @@ int tg_pg_prepare(struct tg_session *base, const char *sql, struct tg_run *run,
 	statement->values = tg_zalloc(count * sizeof(*statement->values));
 	statement->lengths = tg_zalloc(count * sizeof(*statement->lengths));
 	statement->formats = tg_zalloc(count * sizeof(*statement->formats));
-	statement->barred_until_ns = bar;
+	statement->bar = bar;
 	statement->prepared_ns = tg_now_ns();
 	statement->base.params = statement->params.fields;
 	statement->base.param_count = count;

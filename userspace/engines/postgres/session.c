@@ -2,14 +2,15 @@
 /* PostgreSQL connections: the URL, the settings, and the engine's table. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "engines/errand.h"
 #include "engines/postgres/postgres.h"
 
 #define TG_PG_OLDEST_SERVER 140000
 
 /* Given at the start, these are also what RESET ALL returns to. */
-#define TG_PG_SETTINGS                                                  \
-	"-c DateStyle=ISO -c extra_float_digits=3 -c bytea_output=hex " \
+#define TG_PG_SETTINGS                                 \
+	"-c extra_float_digits=3 -c bytea_output=hex " \
 	"-c standard_conforming_strings=on -c tidegate.user="
 
 static const char *const tg_pg_role_settings[] = {
@@ -68,7 +69,7 @@ static void tg_pg_dial_free(struct tg_errand *errand)
 }
 
 static int tg_pg_dial(struct tg_pg_session *session, const char *url,
-		      struct tg_run *run)
+		      const char *dates, struct tg_run *run)
 {
 	struct tg_pg_dial *dial = tg_zalloc(sizeof(*dial));
 	int err;
@@ -76,9 +77,9 @@ static int tg_pg_dial(struct tg_pg_session *session, const char *url,
 	dial->errand.work = tg_pg_dial_work;
 	dial->errand.discard = tg_pg_dial_free;
 	dial->url = tg_str_dup(tg_str(url));
-	tg_buf_printf(&dial->options, "%s " TG_PG_SETTINGS " %s",
+	tg_buf_printf(&dial->options, "%s " TG_PG_SETTINGS " %s %s",
 		      session->source->options,
-		      tg_pg_role_settings[session->base.role]);
+		      tg_pg_role_settings[session->base.role], dates);
 	err = tg_errand_start(&dial->errand, &run->error);
 	if (err)
 		return err;
@@ -89,6 +90,35 @@ static int tg_pg_dial(struct tg_pg_session *session, const char *url,
 	}
 	tg_errand_leave(&dial->errand);
 	return err;
+}
+
+/*
+ * The option that makes the server write ISO dates, or NULL if it does. Given
+ * blindly, it would also override whether 01/02/2024 is read as in January.
+ */
+static const char *tg_pg_date_option(const PGconn *conn)
+{
+	const char *style = PQparameterStatus(conn, "DateStyle");
+
+	if (!style || strncmp(style, "ISO", 3) == 0)
+		return NULL;
+	if (strstr(style, "DMY"))
+		return "-c DateStyle=ISO,DMY";
+	return strstr(style, "YMD") ? "-c DateStyle=ISO,YMD" :
+				      "-c DateStyle=ISO,MDY";
+}
+
+static void tg_pg_check_role(const struct tg_pg_session *session,
+			     const char *name)
+{
+	const char *superuser = PQparameterStatus(session->conn,
+						  "is_superuser");
+
+	if (session->base.role != TG_ROLE_PLAIN && superuser &&
+	    strcmp(superuser, "on") == 0 &&
+	    TG_ATOMIC_ADD(session->source->superuser_sessions, 1) == 1)
+		tg_log("database %s: the role %s is a superuser, so a service can read the server's files and run programs there",
+		       name, PQuser(session->conn));
 }
 
 static void tg_pg_drop_notice(void *context, const PGresult *notice)
@@ -130,17 +160,32 @@ static int tg_pg_connect(struct tg_source *source, enum tg_role role,
 			 struct tg_run *run, struct tg_session **result)
 {
 	struct tg_pg_session *session = tg_zalloc(sizeof(*session));
+	const char *dates;
 	int err;
 
 	session->base.role = role;
 	session->source = source->state;
-	err = tg_pg_dial(session, source->url, run);
+	err = tg_pg_dial(session, source->url, "", run);
+	dates = tg_pg_date_option(session->conn);
+	if (dates) {
+		PQfinish(session->conn);
+		session->conn = NULL;
+		err = tg_pg_dial(session, source->url, dates, run);
+	}
 	if (!err)
 		err = tg_pg_configure(session, run);
-	if (err)
-		tg_pg_disconnect(&session->base);
-	else
+	if (!err) {
+		tg_pg_check_role(session, source->name);
 		*result = &session->base;
+		return 0;
+	}
+
+	/* The workers may still have their connections. */
+	if (role == TG_ROLE_QUICK && err != -ECANCELED) {
+		tg_pg_bar_raise(&session->source->no_pipeline);
+		err = -EXDEV;
+	}
+	tg_pg_disconnect(&session->base);
 	return err;
 }
 

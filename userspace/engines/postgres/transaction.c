@@ -13,8 +13,7 @@ static void tg_pg_send_commit(struct tg_pg_session *session)
 {
 	tg_pg_send(session, TG_PG_COMMIT, NULL);
 	/* Only afterwards: deferred triggers need the caller's settings. */
-	for (int verb = TG_PG_RESET_SETTINGS; verb < TG_PG_VERBS; verb++)
-		tg_pg_send(session, verb, NULL);
+	tg_pg_send_reset(session);
 	session->in_doubt = !session->err;
 	tg_pg_sync(session);
 }
@@ -69,7 +68,8 @@ static void tg_pg_query(struct tg_pg_session *session, unsigned int before)
 	 * without writing, such as NOTIFY.
 	 */
 	const bool candidate = statement->is_stable &&
-			       !tg_pg_is_barred(statement->barred_until_ns);
+			       !tg_pg_is_barred(statement->bar) &&
+			       !tg_pg_is_barred(&session->source->no_pipeline);
 	PGresult *verdict;
 
 	if (candidate)
@@ -115,7 +115,7 @@ int tg_pg_transact(struct tg_pg_session *session, struct tg_run *run)
 	if (tg_pg_settle(session) && !err)
 		session->base.broken = true;
 	if (err)
-		tg_pg_clean(session, TG_PG_RESET_SETTINGS);
+		tg_pg_roll_back(session, true);
 	return err;
 }
 

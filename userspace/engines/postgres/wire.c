@@ -97,8 +97,7 @@ void tg_pg_fail(struct tg_pg_session *session, int err)
 		session->cancel_ns = tg_now_ns() + TG_PG_DRAIN_NS;
 }
 
-/* Ends the session. err holds only if the server cannot have committed. */
-static void tg_pg_lose(struct tg_pg_session *session, int err)
+void tg_pg_lose(struct tg_pg_session *session, int err)
 {
 	struct tg_error *error = &session->run->error;
 
@@ -279,7 +278,13 @@ PGresult *tg_pg_ask(struct tg_pg_session *session, const char *sql, int count,
 	return NULL;
 }
 
-void tg_pg_clean(struct tg_pg_session *session, enum tg_pg_verb first)
+void tg_pg_send_reset(struct tg_pg_session *session)
+{
+	for (int verb = TG_PG_RESET_SETTINGS; verb < TG_PG_VERBS; verb++)
+		tg_pg_send(session, verb, NULL);
+}
+
+void tg_pg_roll_back(struct tg_pg_session *session, bool reset)
 {
 	struct tg_run run = { .deadline_ns = tg_now_ns() +
 					     TG_PG_CLEAN_LIMIT_NS };
@@ -287,8 +292,8 @@ void tg_pg_clean(struct tg_pg_session *session, enum tg_pg_verb first)
 	tg_pg_start(session, &run);
 	if (PQtransactionStatus(session->conn) != PQTRANS_IDLE)
 		tg_pg_send(session, TG_PG_ROLLBACK, NULL);
-	for (enum tg_pg_verb verb = first; verb < TG_PG_VERBS; verb++)
-		tg_pg_send(session, verb, NULL);
+	if (reset)
+		tg_pg_send_reset(session);
 	tg_pg_sync(session);
 	if (tg_pg_settle(session))
 		session->base.broken = true;
