@@ -89,7 +89,7 @@ test_every_statement_of_the_catalog_runs()
 	expect_eq discovery "$(jq -c '[.DB2Services[].serviceName][2:]' <<< "$BODY")" '["one","kept"]'
 	expect_eq users "$(tidegate user list --json)" '[{"name":"app","admin":false,"external":false}]'
 	expect_failure 1 'already exists' tidegate user add app <<< secret
-	expect_failure 1 'already exists' publish one 'SELECT 1'
+	expect_failure 1 'already exists' tidegate service create t.one --sql 'SELECT 1'
 	expect_failure 1 'does not exist' tidegate grant t.one $'nobody\xff'
 	LOGIN=$'a\xffp:secret' call one
 	expect_reply 401
