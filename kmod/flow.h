@@ -100,7 +100,7 @@ static const struct rhashtable_params tg_flow_params = {
 	.key_len = sizeof(struct tg_key),
 	.hashfn = tg_key_hash,
 	.obj_cmpfn = tg_key_compare,
-	.min_size = 1024,
+	.min_size = 256,
 	.automatic_shrinking = true,
 };
 

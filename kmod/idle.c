@@ -215,10 +215,12 @@ static u32 tg_judge_life(struct tg_net *tn, const struct tg_conn *conn)
 		tn->counters[TIDEGATE_COUNT_EVICTED]++;
 		return 0;
 	}
-	if (conn->requested || conn->info.backlog || conn->indebted)
+	if (conn->requested)
 		return TG_LOOK_SOON_MS;
 	keep_ms = tg_keep_ms(conn);
-	return keep_ms - min(keep_ms, conn->info.idle_ms);
+	if (conn->info.idle_ms < keep_ms)
+		return keep_ms - conn->info.idle_ms;
+	return conn->info.backlog || conn->indebted ? TG_LOOK_SOON_MS : 0;
 }
 
 static void tg_idle_look(struct tg_net *tn, struct tg_flow *flow)
@@ -287,7 +289,8 @@ static void tg_idle_work(struct work_struct *work)
 int tg_idle_init(struct tg_net *tn)
 {
 	INIT_DELAYED_WORK(&tn->worker, tg_idle_work);
-	tn->agenda = kvzalloc(sizeof(*tn->agenda), GFP_KERNEL_ACCOUNT);
+	tn->agenda = kvzalloc(sizeof(*tn->agenda),
+			      GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!tn->agenda)
 		return -ENOMEM;
 	tg_wheel_init(tn->agenda, TG_AGENDA_SHIFT);

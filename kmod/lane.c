@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Lanes, and their moves between the ready list and the wheel. No drop here
+ * Lanes, and their moves between the ready list and the wheels. No drop here
  * calls qdisc_tree_reduce_backlog(): the only parent allowed keeps no count.
  */
 #include "lane.h"
@@ -12,6 +12,8 @@
 
 /* The lanes that a change wakes before it lets go of the queue's lock */
 #define TG_WAKE_BATCH 256
+
+#define TG_NEAR_SPAN_NS ((u64)(TG_WHEEL_SLOTS - 1) << TG_NEAR_SHIFT)
 
 static struct kmem_cache *tg_lane_cache __read_mostly;
 
@@ -80,7 +82,8 @@ void tg_lane_park(struct tg_lane *lane, u64 due_ns)
 
 	list_del(&lane->turn);
 	lane->waiting = true;
-	tg_wheel_add(q->wheel, &lane->slot, due_ns, q->now_ns);
+	lane->wheel = due_ns - q->now_ns < TG_NEAR_SPAN_NS ? TG_NEAR : TG_FAR;
+	tg_wheel_add(&q->wheels[lane->wheel], &lane->slot, due_ns, q->now_ns);
 }
 
 /* For a node that has just left the wheel, or NULL. */
@@ -104,30 +107,55 @@ static void tg_prefetch_object(const void *object, size_t size)
 		prefetchw(object + offset);
 }
 
-/* A lane that has waited has left the cache, as has all that it points to. */
-static void tg_lane_prefetch(const struct tg_lane *lane)
+/*
+ * A lane that has waited has left the cache, as has all that it points to. Each
+ * call takes the next three of a slot one pointer further.
+ */
+static void tg_lane_prefetch(const struct hlist_node *next)
 {
-	prefetch(lane->slot.next);
+	const struct tg_lane *lane;
+
+	lane = hlist_entry_safe(next, struct tg_lane, slot);
+	if (!lane)
+		return;
+	prefetch(&skb_shinfo(lane->head)->gso_size);
+	if (lane->head->next)
+		tg_prefetch_object(lane->head->next, sizeof(*lane->head));
+
+	lane = hlist_entry_safe(lane->slot.next, struct tg_lane, slot);
+	if (!lane)
+		return;
 	tg_prefetch_object(lane->flow, sizeof(*lane->flow));
 	tg_prefetch_object(lane->head, sizeof(*lane->head));
+	prefetchw(lane->slot.next);
 }
 
 void tg_lane_wake_due(struct tg_queue *q)
 {
-	struct hlist_node *next;
+	struct tg_wheel *wheel;
 
-	if (!tg_lane_ready(tg_wheel_pop(q->wheel, q->now_ns)))
-		return;
-	next = tg_wheel_peek(q->wheel);
-	if (next)
-		tg_lane_prefetch(container_of(next, struct tg_lane, slot));
+	for (wheel = q->wheels; wheel < q->wheels + TG_WHEELS; wheel++)
+		if (tg_lane_ready(tg_wheel_pop(wheel, q->now_ns)))
+			tg_lane_prefetch(tg_wheel_peek(wheel));
+}
+
+/* Empties that slot of each wheel, and returns how many lanes it woke. */
+static unsigned int tg_lane_wake_slot(struct tg_queue *q, unsigned int slot)
+{
+	struct tg_wheel *wheel;
+	unsigned int count = 0;
+
+	for (wheel = q->wheels; wheel < q->wheels + TG_WHEELS; wheel++)
+		while (tg_lane_ready(tg_wheel_pop_slot(wheel, slot)))
+			count++;
+	return count;
 }
 
 static void tg_lane_wake(struct tg_lane *lane)
 {
 	if (!lane->waiting)
 		return;
-	tg_wheel_del(lane->queue->wheel, &lane->slot);
+	tg_wheel_del(&lane->queue->wheels[lane->wheel], &lane->slot);
 	tg_lane_ready(&lane->slot);
 }
 
@@ -147,9 +175,8 @@ void tg_lane_drop_all(struct tg_queue *q)
 	struct tg_lane *lane, *next;
 	unsigned int slot;
 
-	for (slot = 0; q->wheel->count; slot++)
-		while (tg_lane_ready(tg_wheel_pop_slot(q->wheel, slot)))
-			;
+	for (slot = 0; slot < TG_WHEEL_SLOTS; slot++)
+		tg_lane_wake_slot(q, slot);
 	list_for_each_entry_safe(lane, next, &q->ready, turn) {
 		struct tg_flow *flow = lane->flow;
 
@@ -243,8 +270,7 @@ void tg_lane_wake_queue(struct tg_queue *q)
 		 */
 		for (budget = 0;
 		     budget < TG_WAKE_BATCH && slot < TG_WHEEL_SLOTS; slot++)
-			while (tg_lane_ready(tg_wheel_pop_slot(q->wheel, slot)))
-				budget++;
+			budget += tg_lane_wake_slot(q, slot);
 		tg_lane_restart(q);
 		spin_unlock_bh(qdisc_lock(q->sch));
 		cond_resched();

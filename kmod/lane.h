@@ -7,13 +7,26 @@
 
 struct tg_queue;
 
+/*
+ * Short waits go in a wheel with a tick of 66 us, and long ones in another with
+ * a tick of 1 ms. That spans 4 s, so few lanes have to go round twice.
+ */
+enum {
+	TG_NEAR,
+	TG_FAR,
+	TG_WHEELS
+};
+
+#define TG_NEAR_SHIFT 16
+#define TG_FAR_SHIFT 20
+
 /* The bytes that a lane gains in each round of the round robin */
 #define TG_QUANTUM 8192
 
 /*
  * The packets that one queue holds for one flow, under that queue's lock. It
  * exists only while it has some, so an idle connection costs no queue anything.
- * It is then in the queue's ready list, or in its wheel.
+ * It is then in the queue's ready list, or in one of its wheels.
  */
 struct tg_lane {
 	union {
@@ -28,6 +41,7 @@ struct tg_lane {
 	u32 deficit;		 /* bytes that it may send in its turn */
 	u16 packets;
 	bool waiting;
+	u8 wheel; /* the one that it waits in */
 };
 
 /* These need the queue's lock, and that of the flow if there is one. */
@@ -54,7 +68,7 @@ struct sk_buff *tg_lane_pop(struct tg_lane *lane);
 
 void tg_lane_park(struct tg_lane *lane, u64 due_ns);
 
-/* Makes the next lane ready whose time has come, if there is one. */
+/* Makes the next lane of each wheel ready, if its time has come. */
 void tg_lane_wake_due(struct tg_queue *q);
 
 /* Drops every packet in a lane. Needs RTNL. */

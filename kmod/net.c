@@ -26,7 +26,8 @@ static void tg_net_destroy(struct tg_net *tn)
 
 static struct tg_net *tg_net_create(struct net *net)
 {
-	struct tg_net *tn = kvzalloc(sizeof(*tn), GFP_KERNEL_ACCOUNT);
+	struct tg_net *tn = kvzalloc(sizeof(*tn),
+				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 
 	if (!tn)
 		return NULL;

@@ -8,9 +8,6 @@
 #include "idle.h"
 #include "message.h"
 
-/* A tick of 66 us, and a span of 268 ms */
-#define TG_WHEEL_SHIFT 16
-
 /* TCP keeps two or three packets of each connection in a qdisc. */
 #define TG_DEFAULT_LIMIT (1U << 20)
 #define TG_DEFAULT_FLOW_LIMIT 1024
@@ -138,10 +135,12 @@ static int tg_qdisc_init(struct Qdisc *sch, struct nlattr *options,
 		q->shared[i].queue = q;
 
 	q->tn = tg_net_get(qdisc_net(sch));
-	q->wheel = kvzalloc(sizeof(*q->wheel), GFP_KERNEL_ACCOUNT);
-	if (!q->tn || !q->wheel)
+	q->wheels = kvcalloc(TG_WHEELS, sizeof(*q->wheels),
+			     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!q->tn || !q->wheels)
 		return -ENOMEM;
-	tg_wheel_init(q->wheel, TG_WHEEL_SHIFT);
+	tg_wheel_init(&q->wheels[TG_NEAR], TG_NEAR_SHIFT);
+	tg_wheel_init(&q->wheels[TG_FAR], TG_FAR_SHIFT);
 
 	err = tcf_block_get(&q->block, &q->filters, sch, extack);
 	if (!err && options)
@@ -166,7 +165,7 @@ static void tg_qdisc_reset(struct Qdisc *sch)
 	}
 	__skb_queue_purge(&q->lingering);
 	q->linger_ns = TG_NEVER;
-	if (q->wheel)
+	if (q->wheels)
 		tg_lane_drop_all(q);
 	qdisc_watchdog_cancel(&q->watchdog);
 
@@ -185,7 +184,7 @@ static void tg_qdisc_destroy(struct Qdisc *sch)
 		tg_qdisc_leave(q);
 	qdisc_watchdog_cancel(&q->watchdog);
 	tcf_block_put(q->block);
-	kvfree(q->wheel);
+	kvfree(q->wheels);
 }
 
 static int tg_qdisc_dump(struct Qdisc *sch, struct sk_buff *skb)
@@ -211,7 +210,8 @@ static int tg_qdisc_dump_stats(struct Qdisc *sch, struct gnet_dump *dump)
 
 	spin_lock_bh(qdisc_lock(sch));
 	memcpy(xstats, q->xstats, sizeof(xstats));
-	xstats[TIDEGATE_XSTAT_WAITING] = q->wheel->count;
+	xstats[TIDEGATE_XSTAT_WAITING] = q->wheels[TG_NEAR].count +
+					 q->wheels[TG_FAR].count;
 	xstats[TIDEGATE_XSTAT_MEMORY] = q->memory;
 	spin_unlock_bh(qdisc_lock(sch));
 	return gnet_stats_copy_app(dump, xstats, sizeof(xstats));

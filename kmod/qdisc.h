@@ -16,7 +16,7 @@ struct tg_queue {
 	struct tg_net *tn;
 	struct sk_buff *express; /* paid for, and next to leave */
 	struct list_head ready;	 /* lanes, in the order of their turns */
-	struct tg_wheel *wheel;	 /* lanes that wait */
+	struct tg_wheel *wheels; /* TG_WHEELS, of lanes that wait */
 	u64 now_ns;		 /* when the clock was last read */
 	u32 flow_limit;		 /* packets */
 	u32 memory_limit;	 /* bytes */

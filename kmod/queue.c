@@ -6,11 +6,11 @@
  * is ready to leave and the bucket covers the packet, it is paid for at once
  * and put in the express slot. That is the usual case, and touches two cache
  * lines of the flow and no list. Otherwise the packet joins the flow's lane on
- * this queue. Under heavy load, stage.c delays all this by three packets.
+ * this queue. Under heavy load, stage.c delays all this by some packets.
  *
  * dequeue() serves the express slot, then the ready lanes by deficit round
  * robin. A lane pays the bucket as each packet leaves, so a new rate acts on
- * what is queued. One that cannot pay waits in the wheel, under one watchdog.
+ * what is queued. One that cannot pay waits in a wheel, under one watchdog.
  */
 #include <net/tcp.h>
 
@@ -458,7 +458,8 @@ static struct sk_buff *tg_serve(struct tg_queue *q, struct tg_lane *lane)
 /* When there will be something to do, if no lane is ready. */
 static u64 tg_next_event(const struct tg_queue *q)
 {
-	u64 next_ns = min(tg_wheel_next(q->wheel), q->linger_ns);
+	u64 next_ns = min3(tg_wheel_next(&q->wheels[TG_NEAR]),
+			   tg_wheel_next(&q->wheels[TG_FAR]), q->linger_ns);
 
 	if (tg_stage_count(&q->stage))
 		next_ns = min(next_ns, q->stage.deadline_ns);

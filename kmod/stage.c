@@ -6,9 +6,9 @@
  * memory, each of which must wait for the last, and together they cost several
  * times the rest of the packet's path. No layout avoids them, but they can
  * overlap with the work on other packets. So while the table is large and the
- * packets come fast, each waits for the next three to arrive, and every arrival
- * takes each of those a step further by prefetching. If the traffic stops,
- * the watchdog lets the last three go when the window closes.
+ * packets come fast, each waits here for the next fifteen to arrive, and its
+ * flow is prefetched step by step meanwhile. If the traffic stops, the watchdog
+ * lets the last ones go when the window closes.
  */
 #include "stage.h"
 
@@ -46,11 +46,16 @@ bool tg_stage_is_wanted(struct tg_queue *q)
 }
 
 /* The table may have been resized since; the prefetch is then only wasted. */
+static struct rhash_lock_head __rcu *const *
+tg_bucket_of(const struct bucket_table *table, const struct tg_staged *staged)
+{
+	return rht_bucket(table, staged->bucket & (table->size - 1));
+}
+
 static struct rhash_head *tg_chain_of(const struct bucket_table *table,
 				      const struct tg_staged *staged)
 {
-	return rht_ptr_rcu(
-		rht_bucket(table, staged->bucket & (table->size - 1)));
+	return rht_ptr_rcu(tg_bucket_of(table, staged));
 }
 
 static void tg_prefetch_flow(const struct rhash_head *link)
@@ -80,30 +85,60 @@ static void tg_prefetch_beyond(const struct rhash_head *link,
 	}
 }
 
+/* The packet will be linked to the last one of its lane. */
+static void tg_prefetch_tail(struct tg_queue *q, const struct tg_key *key)
+{
+	struct tg_flow *flow = tg_flow_find(q->tn, key);
+	const struct tg_lane *lane;
+
+	if (!flow || !READ_ONCE(flow->lanes))
+		return;
+	spin_lock(&flow->lock);
+	lane = tg_lane_find(flow, q);
+	if (lane)
+		prefetchw(lane->tail);
+	spin_unlock(&flow->lock);
+}
+
+/* In batches, since even a prefetch waits for the page tables. */
+static void tg_stage_prefetch(struct tg_queue *q,
+			      const struct bucket_table *table)
+{
+	struct tg_stage *stage = &q->stage;
+	u32 count = min_t(u32, tg_stage_count(stage),
+			  TG_STAGE_STEPS * TG_STAGE_BATCH);
+	u32 age;
+
+	stage->prefetched = stage->in;
+	for (age = 0; age < count; age++) {
+		const struct tg_staged *staged =
+			&stage->ring[(stage->in - 1 - age) % TG_STAGES];
+
+		if (age < TG_STAGE_BATCH)
+			prefetch(tg_bucket_of(table, staged));
+		else if (age < 2 * TG_STAGE_BATCH)
+			tg_prefetch_flow(tg_chain_of(table, staged));
+		else if (age < 3 * TG_STAGE_BATCH)
+			tg_prefetch_beyond(tg_chain_of(table, staged),
+					   &staged->packet.key);
+		else if (q->sch->q.qlen > TG_STAGES)
+			tg_prefetch_tail(q, &staged->packet.key);
+	}
+}
+
 void tg_stage_push(struct tg_queue *q, struct sk_buff *skb)
 {
 	struct rhashtable *flows = &q->tn->table;
 	const struct bucket_table *table = rcu_dereference(flows->tbl);
-	struct tg_stage *stage = &q->stage;
-	struct tg_staged *staged = tg_stage_next(stage);
+	struct tg_staged *staged = tg_stage_next(&q->stage);
 
 	staged->skb = skb;
 	staged->bucket = rht_key_hashfn(flows, table, &staged->packet.key,
 					tg_flow_params);
-	prefetch(rht_bucket(table, staged->bucket));
-
-	if (tg_stage_count(stage) >= 1) {
-		staged = &stage->ring[(stage->in - 1) % TG_STAGES];
-		tg_prefetch_flow(tg_chain_of(table, staged));
-	}
-	if (tg_stage_count(stage) >= 2) {
-		staged = &stage->ring[(stage->in - 2) % TG_STAGES];
-		tg_prefetch_beyond(tg_chain_of(table, staged),
-				   &staged->packet.key);
-	}
-	stage->in++;
 	tg_cb(skb)->memory = 0;
 	tg_queue_enter(q, skb);
+	if (++q->stage.in - q->stage.prefetched == TG_STAGE_BATCH)
+		tg_stage_prefetch(q, table);
 }
 
 struct tg_staged *tg_stage_pop(struct tg_queue *q)

@@ -6,8 +6,10 @@
 
 struct tg_queue;
 
-/* A packet is taken up when this many have come after it, less one. */
-#define TG_STAGES 4
+/* A packet waits for four steps of prefetching, each of a batch at a time. */
+#define TG_STAGE_BATCH 3
+#define TG_STAGE_STEPS 4
+#define TG_STAGES 16
 
 struct tg_staged {
 	struct sk_buff *skb;
@@ -19,6 +21,7 @@ struct tg_staged {
 struct tg_stage {
 	u32 in; /* ring[] is indexed by these, modulo its size */
 	u32 out;
+	u32 prefetched;	 /* in, as it was at the last batch */
 	u32 arrivals;	 /* in this window */
 	bool busy;	 /* the last window was filled in time */
 	u64 deadline_ns; /* for this one to be */
