@@ -25,6 +25,9 @@ int tidegate_conn_list(struct tidegate *tg, const char *class_name,
 
 	if (!err)
 		err = tg_nl_call(tg, tg_read_conn, &walk);
+	/* Linux 6.1 does not pass on why a dump was refused. */
+	if (err == -ENOENT)
+		tg_error_set(tg_last_error(), "there is no such class");
 	return class_name ? tg_blame(err, "class %s", class_name) : err;
 }
 
