@@ -69,4 +69,4 @@ test_a_time_limit_rolls_back()
 }
 
 start_postgres
-run_cases
+run_cases 1

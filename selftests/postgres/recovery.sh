@@ -160,7 +160,7 @@ test_a_database_that_is_down_gives_503()
 	postgres_ctl stop -m fast
 	call add
 	expect_reply 503 'database main is not available.*refused'
-	stop_gateway
+	stop_gateway "$GATEWAY"
 	run_gateway
 	call add
 	expect_reply 503

@@ -235,4 +235,4 @@ test_evicted_statements_leave_the_server()
 
 start_postgres
 postgres_admin 'CREATE ROLE other; GRANT other TO gate'
-run_cases
+run_cases 1

@@ -149,9 +149,10 @@ test_bad_services_are_refused()
 
 test_a_superuser_is_warned_of()
 {
-	front postgres "host=$POSTGRES_HOME port=$POSTGRES_PORT user=postgres"
+	postgres_admin "CREATE ROLE boss SUPERUSER LOGIN PASSWORD '$DATABASE_PASSWORD'"
+	front postgres "${POSTGRES_URL/gate:/boss:}"
 	tidegate query 'SELECT 1' > /dev/null
-	expect_eq warnings "$(grep -c 'postgres is a superuser' "$TIDEGATE_STATE.log")" 1
+	expect_eq warnings "$(grep -c 'boss is a superuser' "$TIDEGATE_STATE.log")" 1
 }
 
 test_procedures_give_outputs()
@@ -215,4 +216,4 @@ test_a_script_is_one_transaction()
 }
 
 start_postgres
-run_cases
+run_cases 1
