@@ -109,7 +109,9 @@ bool tg_registry_allows(struct tg_txn *txn, const struct tg_service_name *id,
 
 static void tg_registry_need_user(struct tg_txn *txn, struct tg_str user)
 {
-	if (!tg_txn_run(txn, "SELECT 1 FROM tidegate_users WHERE name = ?",
+	/* To PostgreSQL, such a name is an error, not a miss. */
+	if (tg_utf8_count(user) < 0 ||
+	    !tg_txn_run(txn, "SELECT 1 FROM tidegate_users WHERE name = ?",
 			TG_ARGS(user)))
 		tg_txn_fail(txn, -ENOENT, "the user %.*s does not exist",
 			    TG_STR_ARG(user));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Columns and their values. Exact numbers come as text, with every digit. */
 #include <ctype.h>
-#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,6 +17,8 @@
 #define TG_ODBC_MAX_PIECE ((size_t)16 * 1024 * 1024)
 #define TG_ODBC_NAME_SIZE 1024
 #define TG_ODBC_UINT64_DIGITS 20
+#define TG_FLOAT_SAFE_DIGITS 6
+#define TG_FLOAT_MOST_DIGITS 9
 
 /* Any other travels as its text. */
 static const struct tg_odbc_type {
@@ -239,7 +240,8 @@ static double tg_odbc_shortest(float single)
 {
 	char text[32];
 
-	for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+	for (int digits = TG_FLOAT_SAFE_DIGITS; digits <= TG_FLOAT_MOST_DIGITS;
+	     digits++) {
 		snprintf(text, sizeof(text), "%.*g", digits, single);
 		if (strtof(text, NULL) == single)
 			break;
