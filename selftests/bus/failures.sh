@@ -21,7 +21,7 @@ has_received()
 
 test_connect_timeout()
 {
-	start_bus 'client_connect_timeout = 2'
+	start_bus 'client_connect_timeout = 4'
 	join prompt
 	dial mute
 	dial halting
@@ -94,7 +94,11 @@ test_large_messages_do_not_add_up()
 	tell sub 'SUB a 1'
 	for _ in 1 2 3; do
 		flood pub a 1 1000000 &
-		expect_eq bytes "$(head -c 1000019 <&"${FDS[sub]}" | wc -c)" 1000019
+		wait $!
+		expect_heard pub ''
+		# This PONG has to wait behind a message that is past the limit.
+		say sub PING
+		expect_eq bytes "$(head -c 1000025 <&"${FDS[sub]}" | wc -c)" 1000025
 		expect_heard sub ''
 	done
 	expect_eq state "$(show buffers '.[1] | [.name, .pending, .state]')" \
@@ -107,6 +111,7 @@ test_a_wide_fan_out_does_not_trip_the_cap()
 	start_bus 'max_buffers = 8MB' 'max_payload = 1KB'
 	pump --port "$BUS" --login "$BUS_LOGIN" --megabytes 1 --subscribers 300 \
 		--window 50000 > /dev/null
+	expect_eq cut "$(counter .bus.ended.max_buffers)" 0
 }
 
 test_subscribers_share_a_large_body()
@@ -176,6 +181,37 @@ test_a_silent_client_is_probed_despite_steady_traffic()
 	expect_eq subscribers "$(show subscriptions 'map(.client) | sort')" '[1,2]'
 	expect_eq "the dead one's" "$(grep -aE '^(PING|-ERR)' <&"${FDS[dead]}" | tr -d '\r' | paste -sd '|')" \
 		"PING|-ERR 'Stale Connection'"
+}
+
+test_what_came_before_a_reset_is_delivered()
+{
+	start_bus
+	join sub
+	tell sub 'SUB a 1'
+	# Closing with INFO unread resets the connection, perhaps during the login.
+	printf '%s\r\n' "$(greeting brief app)" 'PUB a 1' 1 'PUB a 1' 2 > "$WORK/script"
+	for _ in {1..20}; do
+		cat "$WORK/script" > "/dev/tcp/127.0.0.1/$BUS"
+	done
+	drain sub 40
+	ended closed 20
+}
+
+test_a_heartbeat_does_not_cost_a_subscriber_its_protection()
+{
+	start_bus 'client_max_buffer = 1MB' 'client_drain_timeout = 30'
+	for client in pub slow monitor; do
+		join $client
+	done
+	tell slow 'SUB a 1'
+	tell monitor 'SUB beat 1'
+	: > "$WORK/slow"
+	spawn sip slow
+	for _ in {1..10}; do
+		say pub 'PUB beat 0' ''
+		flood pub a 500
+	done &
+	wait_for 60 has_received slow 5000
 }
 
 test_write_timeout()

@@ -76,7 +76,7 @@ test_names_are_tried_in_order()
 
 	start_bus
 	for name in "_node:$BUS" "localhost:$BUS" "TCP:127.0.0.1:$BUS" "local:_node:$BUS" \
-		"start_never:tcp:$HOSTNAME:$BUS" "nats://127.0.0.1:$BUS" \
+		"start_never:tcp:_any:$BUS" "nats://127.0.0.1:$BUS" \
 		"_random, tcp:_node:$(free_port),tcp:_node:$BUS"; do
 		n=$((n + 1))
 		start_app "app$n" "set server_names $name" full
@@ -220,6 +220,32 @@ test_a_blocked_write_ends_and_the_client_reconnects()
 	app one 'pub a last'
 	kill -CONT "$GATEWAY"
 	wait_for 30 app_got one 'a last'
+}
+
+test_a_paused_publisher_does_not_give_up()
+{
+	start_bus 'client_max_buffer = 100KB' 'client_drain_timeout = 10m'
+	join stalled
+	tell stalled 'SUB b 1'
+	start_app one 'set server_write_timeout 4' full
+	echo 'flood b 20000' >&"${FDS[one.in]}"
+	sleep 6
+	drain stalled 20000
+	expect_eq 'connections that ended' "$(counter '.bus.ended | add')" 0
+}
+
+test_a_start_is_repeated_while_the_old_server_holds_its_folder()
+{
+	prepare_starts
+	run_gateway
+	start_app one "${STARTER[@]}" 'sub a'
+	join stalled
+	tell stalled 'SUB b 1'
+	app one 'flood b 4000'
+	app one flush
+	stop_gateway "$GATEWAY"
+	wait_for 30 counter_is .bus.subscriptions 1 2> /dev/null
+	app one state '^full'
 }
 
 test_a_client_that_was_cut_comes_back()

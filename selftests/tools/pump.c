@@ -351,19 +351,21 @@ static void read_options(struct pump *pump, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	static struct pump pump = { .ms = 2000,
-				    .size = 128,
-				    .subscribers = 1,
-				    .subjects = 1,
-				    .window = 2000000 };
+	static struct pump *pump;
 	uint64_t start_ns, deliveries;
 
-	read_options(&pump, argc, argv);
-	make_cycle(&pump);
-	connect_all(&pump);
+	pump = tg_zalloc(sizeof(*pump));
+	*pump = (struct pump){ .ms = 2000,
+			       .size = 128,
+			       .subscribers = 1,
+			       .subjects = 1,
+			       .window = 2000000 };
+	read_options(pump, argc, argv);
+	make_cycle(pump);
+	connect_all(pump);
 	start_ns = tg_now_ns();
-	run(&pump);
-	deliveries = settled(&pump) * (pump.queue ? 1 : pump.subscribers);
+	run(pump);
+	deliveries = settled(pump) * (pump->queue ? 1 : pump->subscribers);
 	printf("%.0f\n", (double)deliveries * TG_NS_PER_S /
 				 (double)(tg_now_ns() - start_ns));
 	return 0;

@@ -45,7 +45,8 @@ struct tidegate_bus {
 	struct tg_client_options options;
 	struct tg_buf ignored;
 	pthread_t keeper;
-	int stop_fd; /* readable once the keeper has to end */
+	bool had_server; /* the keeper's own */
+	int stop_fd;	 /* readable once the keeper has to end */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -55,7 +56,7 @@ struct tidegate_bus {
 	int status;	      /* of the latest pass */
 	struct tg_error cause;
 	struct tg_list subs;
-	size_t deliverers;  /* libnats' threads that may call a handler */
+	size_t deliverers;  /* threads that use a subscription */
 	struct tg_buf kept; /* while warm: each a length, a subject and data */
 	size_t kept_sent;
 };
@@ -94,6 +95,10 @@ tg_must_check int tg_server_start(const struct tidegate_bus *bus,
 
 /* keeper.c: connects as Server_Auto_Connect says, if that is still to do. */
 tg_must_check int tg_bus_ensure(struct tidegate_bus *bus);
+
+/* The thread leaves all signals to the program's own. */
+tg_must_check int tg_thread_start(pthread_t *thread, void *(*run)(void *),
+				  void *context);
 
 /* messages.c; the caller holds the lock. */
 

@@ -95,6 +95,7 @@ static void *tg_keeper(void *context)
 		delay_ns = options->start_delay_ns;
 		if (line) {
 			tg_keeper_hold(bus, line);
+			bus->had_server = true;
 			/* The clients of a dead server must not all return at once. */
 			delay_ns = TG_NS_PER_MS *
 				   arc4random_uniform(
@@ -107,24 +108,31 @@ static void *tg_keeper(void *context)
 	return NULL;
 }
 
-/* The keeper, and so libnats' threads, leave all signals to the program's. */
-static int tg_keeper_start(struct tidegate_bus *bus)
+int tg_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
 	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err ? tg_bus_refuse(-EAGAIN, "cannot start a thread") : 0;
+}
+
+static int tg_keeper_start(struct tidegate_bus *bus)
+{
+	int err;
 
 	bus->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (bus->stop_fd < 0)
 		return tg_error_set_errno(tg_bus_last_error(),
 					  "cannot connect");
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&bus->keeper, NULL, tg_keeper, bus);
-	bus->has_keeper = !errno;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (bus->has_keeper)
-		return 0;
-	close(bus->stop_fd);
-	return tg_bus_refuse(-EAGAIN, "cannot start a thread");
+	err = tg_thread_start(&bus->keeper, tg_keeper, bus);
+	if (err)
+		close(bus->stop_fd);
+	bus->has_keeper = !err;
+	return err;
 }
 
 int tidegate_bus_connect(struct tidegate_bus *bus,
@@ -188,9 +196,9 @@ void tidegate_bus_close(struct tidegate_bus *bus)
 		close(bus->stop_fd);
 	}
 	pthread_mutex_lock(&bus->lock);
+	tg_bus_end_subs(bus);
 	while (bus->deliverers)
 		pthread_cond_wait(&bus->changed, &bus->lock);
-	tg_bus_end_subs(bus);
 	pthread_mutex_unlock(&bus->lock);
 
 	pthread_cond_destroy(&bus->changed);

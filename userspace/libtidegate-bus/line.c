@@ -100,12 +100,16 @@ static int tg_line_find_socket(natsConnection *nats, uint16_t peer_port)
 	return -1;
 }
 
+static void tg_set_user_timeout(int fd, uint64_t ns)
+{
+	const unsigned int ms = (ns + TG_NS_PER_MS - 1) / TG_NS_PER_MS;
+
+	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &ms, sizeof(ms));
+}
+
 int tg_line_open(const struct tidegate_bus *bus,
 		 const struct tg_server_name *name, struct tg_line **result)
 {
-	const unsigned int write_ms =
-		(bus->options.write_timeout_ns + TG_NS_PER_MS - 1) /
-		TG_NS_PER_MS;
 	natsOptions *options = NULL;
 	natsConnection *nats = NULL;
 	natsStatus status = natsOptions_Create(&options);
@@ -124,9 +128,8 @@ int tg_line_open(const struct tidegate_bus *bus,
 		natsConnection_Destroy(nats);
 		return tg_nats_result(NATS_CONNECTION_CLOSED, name->address);
 	}
-	/* Unlike libnats' deadline, this runs only while nothing is taken. */
-	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &write_ms,
-		   sizeof(write_ms));
+	/* Until tg_line_watch() takes over, restoring needs a bound too. */
+	tg_set_user_timeout(fd, bus->options.write_timeout_ns);
 	*result = tg_zalloc(sizeof(**result));
 	**result = (struct tg_line){ nats, fd, 1 };
 	return 0;
@@ -150,9 +153,10 @@ void tg_line_watch(const struct tidegate_bus *bus, struct tg_line *line)
 	struct pollfd ends[] = { { line->fd, POLLRDHUP },
 				 { bus->stop_fd, POLLIN } };
 	struct tcp_info before = { 0 }, now = { 0 };
-	uint64_t since_ns = tg_now_ns();
+	uint64_t since_ns = tg_now_ns(), writable_ns = since_ns;
 	bool probing = false;
 
+	tg_set_user_timeout(line->fd, 0);
 	for (; poll(ends, TG_ARRAY_SIZE(ends), TG_LOOK_MS) <= 0; before = now) {
 		const uint64_t limit_ns =
 			probing ? options->keep_alive_timeout_ns :
@@ -160,6 +164,12 @@ void tg_line_watch(const struct tidegate_bus *bus, struct tg_line *line)
 		socklen_t len = sizeof(now);
 
 		getsockopt(line->fd, IPPROTO_TCP, TCP_INFO, &now, &len);
+		if (!now.tcpi_notsent_bytes || tg_shows_life(&before, &now))
+			writable_ns = tg_now_ns();
+		else if (options->write_timeout_ns &&
+			 tg_now_ns() - writable_ns >= options->write_timeout_ns)
+			return;
+
 		if (tg_shows_life(&before, &now)) {
 			since_ns = tg_now_ns();
 			probing = false;

@@ -9,12 +9,13 @@
 
 #include "base/subject.h"
 #include "libtidegate-bus/client.h"
+#include "libtidegate-bus/inbox.h"
 
 struct tidegate_bus_sub {
 	struct tidegate_bus *bus;
 	struct tg_list link;
 	size_t refs; /* the program's, and one for each deliverer */
-	bool ended;
+	struct tg_inbox inbox;
 	natsSubscription *nats; /* on the current line, or NULL */
 	tidegate_bus_handler *handler;
 	void *context;
@@ -47,6 +48,7 @@ static void tg_sub_put(struct tidegate_bus_sub *sub)
 {
 	if (--sub->refs)
 		return;
+	tg_inbox_destroy(&sub->inbox);
 	free(sub->subject);
 	free(sub->queue);
 	free(sub);
@@ -55,11 +57,9 @@ static void tg_sub_put(struct tidegate_bus_sub *sub)
 static void tg_sub_deliver(natsConnection *nats, natsSubscription *subscription,
 			   natsMsg *message, void *context)
 {
-	const struct tidegate_bus_sub *sub = context;
+	struct tidegate_bus_sub *sub = context;
 
-	if (!TG_READ_ONCE(sub->ended))
-		sub->handler(message, sub->context);
-	natsMsg_Destroy(message);
+	tg_inbox_put(&sub->inbox, message);
 }
 
 static void tg_sub_deliverer_ended(void *context)
@@ -72,6 +72,38 @@ static void tg_sub_deliverer_ended(void *context)
 	bus->deliverers--;
 	pthread_cond_broadcast(&bus->changed);
 	pthread_mutex_unlock(&bus->lock);
+}
+
+static void *tg_sub_handle(void *context)
+{
+	struct tidegate_bus_sub *sub = context;
+	natsMsg *message;
+
+	while ((message = tg_inbox_take(&sub->inbox))) {
+		sub->handler(message, sub->context);
+		natsMsg_Destroy(message);
+	}
+	nats_ReleaseThreadMemory();
+	tg_sub_deliverer_ended(sub);
+	return NULL;
+}
+
+/* Takes over the program's reference, if it fails. The caller holds the lock. */
+static int tg_sub_begin(struct tidegate_bus_sub *sub)
+{
+	struct tidegate_bus *bus = sub->bus;
+	pthread_t thread;
+
+	tg_inbox_init(&sub->inbox);
+	if (tg_thread_start(&thread, tg_sub_handle, sub)) {
+		tg_sub_put(sub);
+		return -EAGAIN;
+	}
+	pthread_detach(thread);
+	sub->refs++;
+	bus->deliverers++;
+	tg_list_append(&bus->subs, &sub->link);
+	return 0;
 }
 
 static int tg_sub_attach(struct tidegate_bus_sub *sub, struct tg_line *line)
@@ -103,7 +135,7 @@ static void tg_sub_detach(struct tidegate_bus_sub *sub)
 
 static void tg_sub_end(struct tidegate_bus_sub *sub)
 {
-	TG_WRITE_ONCE(sub->ended, true);
+	tg_inbox_close(&sub->inbox);
 	tg_sub_detach(sub);
 	tg_list_remove(&sub->link);
 	tg_sub_put(sub);
@@ -153,15 +185,15 @@ int tidegate_bus_subscribe(struct tidegate_bus *bus, const char *subject,
 		.subject = tg_str_dup(tg_str(subject)),
 		.queue = queue ? tg_str_dup(tg_str(queue)) : NULL,
 	};
-	if (result)
-		*result = sub;
 	pthread_mutex_lock(&bus->lock);
-	tg_list_append(&bus->subs, &sub->link);
-	/* The next line will have it. */
-	if (bus->line && tg_sub_attach(sub, bus->line))
+	err = tg_sub_begin(sub);
+	if (!err && result)
+		*result = sub;
+	/* If this line refuses it, the next will have it. */
+	if (!err && bus->line && tg_sub_attach(sub, bus->line))
 		tg_line_break(bus->line);
 	pthread_mutex_unlock(&bus->lock);
-	return 0;
+	return err;
 }
 
 void tidegate_bus_unsubscribe(struct tidegate_bus_sub *sub)

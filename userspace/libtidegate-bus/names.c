@@ -42,10 +42,10 @@ static bool tg_node_is_this(struct tg_str node)
 	char host[HOST_NAME_MAX + 1] = "";
 
 	gethostname(host, sizeof(host));
-	return !node.len || tg_str_equal_nocase(node, TG_STR("_node")) ||
-	       tg_str_equal_nocase(node, TG_STR("_any")) ||
+	return tg_str_equal_nocase(node, tg_str(host)) ||
 	       tg_str_equal_nocase(node, TG_STR("localhost")) ||
-	       tg_str_equal_nocase(node, tg_str(host));
+	       tg_str_equal(node, TG_STR("[::1]")) ||
+	       tg_str_skip(&node, TG_STR("127."));
 }
 
 static int tg_parse_port(struct tg_str text, uint16_t *port,
@@ -89,12 +89,12 @@ static int tg_server_name_parse(struct tg_str text, struct tg_server_name *name,
 			error, -EINVAL,
 			"write [start_always:|start_on_demand:][tcp:]NODE[:PORT]");
 
-	if (local || tg_node_is_this(node))
+	if (local || !node.len || tg_str_equal_nocase(node, TG_STR("_node")) ||
+	    tg_str_equal_nocase(node, TG_STR("_any")))
 		node = TG_STR("127.0.0.1");
 	snprintf(name->address, sizeof(name->address), "%.*s:%u", (int)node.len,
 		 node.data, name->port);
-	if (name->start && strncmp(name->address, "127.", 4) != 0 &&
-	    !tg_str_equal(node, TG_STR("[::1]")))
+	if (name->start && !tg_node_is_this(node))
 		return tg_fail(error, -EINVAL,
 			       "a server can only be started on this node");
 	return 0;

@@ -123,6 +123,12 @@ int tg_server_start(const struct tidegate_bus *bus,
 
 	while ((err = tg_line_open(bus, name, result)) == -ECONNREFUSED) {
 		err = tg_launch_advance(&launch, options->server_command, name);
+		/* A server that is stopping may still hold what the next needs. */
+		if (err == -ECHILD && bus->had_server) {
+			close(launch.lifeline);
+			launch = (struct tg_launch){ launch.lock, -1 };
+			err = 0;
+		}
 		if (!err && options->start_timeout_ns &&
 		    tg_now_ns() - start_ns >= options->start_timeout_ns)
 			err = tg_bus_refuse(

@@ -19,6 +19,7 @@ struct tg_pending {
 	struct tg_gate *gate;
 	struct tg_list logins;
 	bool current; /* the catalog has not been seen to change since */
+	bool was_right;
 	struct tg_check check;
 };
 
@@ -127,6 +128,8 @@ static void tg_pending_returned(struct tg_job *job)
 	const struct tg_lane *strangers = &pending->gate->verifier->strangers;
 	struct tg_check *check = &pending->check;
 
+	if (check->next == strangers && pending->was_right)
+		check->next = &pending->gate->verifier->renewals;
 	if (check->next == strangers &&
 	    tg_lane_queued(strangers) >= TG_MAX_STRANGERS) {
 		check->next = NULL;
@@ -175,6 +178,7 @@ void tg_gate_login(struct tg_gate *gate, struct tg_login *login,
 	char digest[TG_DIGEST_SIZE];
 	const struct tg_str key = { digest, sizeof(digest) };
 	const struct tg_cache_entry *entry;
+	struct tg_pending *pending;
 
 	if (generation != gate->generation) {
 		tg_cache_clear(&gate->known);
@@ -196,6 +200,7 @@ void tg_gate_login(struct tg_gate *gate, struct tg_login *login,
 		}
 	}
 	TG_COUNT(gate->stats.misses, 1);
-	tg_list_append(&tg_gate_check(gate, key, kind, proof)->logins,
-		       &login->link);
+	pending = tg_gate_check(gate, key, kind, proof);
+	pending->was_right |= login->was_right;
+	tg_list_append(&pending->logins, &login->link);
 }

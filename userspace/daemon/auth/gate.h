@@ -26,6 +26,7 @@ struct tg_login {
 	/* Set by the caller. status is 0, -EPERM or -EAGAIN. */
 	void (*done)(struct tg_login *login, int status,
 		     const struct tg_error *error);
+	bool was_right; /* so strangers cannot delay the verdict */
 
 	struct tg_identity identity; /* the outcome */
 	struct tg_list link;

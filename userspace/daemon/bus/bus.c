@@ -10,6 +10,7 @@
 
 #define TG_TICK_MS 100
 #define TG_TICKS_PER_TRIM 10
+#define TG_TICKS_PER_PING 20
 /* A change of the catalog is seen at the next tick; this is for expiries. */
 #define TG_TICKS_PER_CHECK 50
 #define TG_MAX_LOCAL_PEERS 256
@@ -107,6 +108,8 @@ static void tg_bus_tick(uv_timer_t *tick)
 	}
 	if (bus->ticks % TG_TICKS_PER_TRIM == 0)
 		tg_store_trim(&bus->store);
+	if (bus->ticks % TG_TICKS_PER_PING == 0 && !tg_list_empty(&bus->paused))
+		tg_bus_reassure(bus);
 	/* Their recipients may have stalled, or changed. */
 	tg_bus_wake(bus);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a client's commands do. Each fault is answered as nats-server does. */
-#include "daemon/bus/peer.h"
 #include "base/subject.h"
+#include "daemon/bus/peer.h"
 
 /* What one read may fan out to, before the others and the writes get a turn. */
 #define TG_MAX_WORK ((uint64_t)8 * 1024 * 1024)
@@ -73,6 +73,8 @@ static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
 	if (tg_is_system_subject(op->subject)) {
 		tg_peer_acknowledge(peer);
 		tg_system_serve(&message);
+		/* A report can be as much work as a whole turn. */
+		tg_peer_yield(peer);
 		return message.body.len;
 	}
 	if (tg_route_must_wait(&message)) {

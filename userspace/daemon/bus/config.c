@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
+#include "base/subject.h"
 #include "base/units.h"
 #include "daemon/bus/config.h"
-#include "base/subject.h"
 
 #define TG_SMARTSOCKETS_BURST_INTERVAL "0.5"
 
@@ -111,7 +111,7 @@ const struct tg_option tg_bus_options[] = {
 	{ "client_write_timeout", TG_OPTION_TIME, TG_AT(write_timeout_ns),
 	  "2m" },
 	{ "client_drain_timeout", TG_OPTION_TIME, TG_AT(drain_timeout_ns),
-	  "1s" },
+	  "2s" },
 	{ "watch_interval", TG_OPTION_TIME, TG_AT(watch_interval_ns), "1s" },
 	TG_BUCKET_OPTIONS("client", TG_CLASS_CLIENT),
 	TG_BUCKET_OPTIONS("server", TG_CLASS_SERVER),

@@ -6,11 +6,20 @@
  * cut past the whole. Pausing the publisher would save it, but at the cost of
  * everyone else who listens to that publisher. So a publisher waits only when
  * it has no one else: every recipient of its message lags, one of them still
- * drains, and its other messages have lately reached no one who keeps up.
+ * drains, and no fair share of its other messages goes to a peer that keeps up.
  */
 #include "daemon/bus/peer.h"
 
 #define TG_WRITE_VECTORS 128
+
+/*
+ * Each message for a peer that keeps up earns credit for some that reach only
+ * laggards. A gap wipes it out, so that a heartbeat cannot save it up.
+ */
+#define TG_CREDIT_EARNED 8
+#define TG_CREDIT_MOST 8192
+#define TG_CREDIT_BYTES 16384 /* that cost as much as one more message */
+#define TG_CREDIT_GAP_MS 100
 #define TG_AUDIENCE_MS 500
 
 static void tg_peer_set_lagging(struct tg_peer *peer)
@@ -41,7 +50,7 @@ bool tg_peer_write(struct tg_peer *peer)
 	struct tg_outbox *outbox = &peer->outbox;
 	struct iovec vectors[TG_WRITE_VECTORS];
 
-	while (outbox->pending) {
+	while (outbox->pending && !peer->conn.broken) {
 		const size_t sent = tg_conn_write_vectors(
 			&peer->conn, vectors,
 			tg_outbox_peek(outbox, vectors, TG_WRITE_VECTORS));
@@ -51,6 +60,8 @@ bool tg_peer_write(struct tg_peer *peer)
 		tg_outbox_drop(outbox, &peer->bus->store, sent);
 		peer->stalled = false;
 	}
+	if (peer->conn.broken)
+		tg_peer_discard_output(peer);
 	tg_peer_set_lagging(peer);
 	if (outbox->pending)
 		tg_peer_watch_output(peer);
@@ -68,7 +79,8 @@ bool tg_peer_relieve(struct tg_peer *peer)
 	if (!peer->conn.blocked)
 		tg_peer_write(peer);
 	tg_peer_set_lagging(peer);
-	if (peer->outbox.pending > peer->bus->config->client_max_buffer)
+	if (tg_outbox_backlog(&peer->outbox) >
+	    peer->bus->config->client_max_buffer)
 		tg_peer_cut(peer, TG_PARTING_CLIENT_MAX_BUFFER);
 	return !tg_peer_is_leaving(peer);
 }
@@ -92,29 +104,41 @@ void tg_peer_send(struct tg_peer *peer, struct tg_str line)
 void tg_peer_note_audience(struct tg_peer *publisher,
 			   const struct tg_peer *recipient)
 {
+	const uint32_t now_ms = tg_loop_now_ms(&publisher->bus->loop);
 	struct tg_audience *audience = publisher->audience;
 	const uint32_t id = tg_peer_id(recipient);
 
-	if (audience[0].id != id)
+	if (audience->id != id) {
+		const struct tg_audience other = audience[1];
+
 		audience[1] = audience[0];
-	audience[0].id = id;
-	audience[0].when_ms = tg_loop_now_ms(&publisher->bus->loop);
+		*audience = other.id == id ? other : (struct tg_audience){ id };
+	}
+	if (now_ms - audience->when_ms >= TG_CREDIT_GAP_MS)
+		audience->credit = 0;
+	if (audience->credit < TG_CREDIT_MOST)
+		audience->credit += TG_CREDIT_EARNED;
+	audience->when_ms = now_ms;
 }
 
-bool tg_peer_has_audience(const struct tg_peer *publisher)
+bool tg_peer_spend_credit(struct tg_peer *publisher, size_t size)
 {
 	const struct tg_bus *bus = publisher->bus;
 	const uint32_t now_ms = tg_loop_now_ms(&bus->loop);
+	const uint32_t cost = 1 + size / TG_CREDIT_BYTES;
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(publisher->audience); i++) {
-		const struct tg_audience *audience = &publisher->audience[i];
+		struct tg_audience *audience = &publisher->audience[i];
 		const uint32_t age = (uint32_t)bus->last_id - audience->id;
 		const struct tg_peer *peer = tg_peer_find(bus,
 							  bus->last_id - age);
 
 		if (peer && !peer->lagging && !tg_peer_is_leaving(peer) &&
-		    now_ms - audience->when_ms < TG_AUDIENCE_MS)
+		    now_ms - audience->when_ms < TG_AUDIENCE_MS &&
+		    audience->credit >= cost) {
+			audience->credit -= cost;
 			return true;
+		}
 	}
 	return false;
 }
@@ -154,6 +178,15 @@ void tg_bus_wake(struct tg_bus *bus)
 		tg_list_append(&bus->paused, link);
 	while ((link = tg_list_pop(&bus->paused)))
 		tg_peer_resume(tg_container_of(link, struct tg_peer, waiting));
+}
+
+void tg_bus_reassure(struct tg_bus *bus)
+{
+	struct tg_peer *peer;
+
+	tg_for_each_peer(peer, bus)
+		if (peer->project && peer->conn.paused && !peer->outbox.pending)
+			tg_peer_send(peer, TG_STR("PING\r\n"));
 }
 
 static size_t tg_peer_holding(const struct tg_peer *peer)

@@ -8,6 +8,7 @@
  * is full, also has a vigil, which looks at how far its output has got.
  */
 #include <linux/sock_diag.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 
 #include "daemon/bus/peer.h"
@@ -48,7 +49,7 @@ static bool tg_peer_is_throttled(const struct tg_peer *peer)
 
 	if (!peer->local)
 		getsockopt(peer->conn.fd, SOL_SOCKET, SO_MEMINFO, memory, &len);
-	return memory[SK_MEMINFO_WMEM_ALLOC];
+	return memory[SK_MEMINFO_WMEM_ALLOC] > 0;
 }
 
 void tg_peer_watch_output(struct tg_peer *peer)
@@ -175,8 +176,13 @@ void tg_peer_answer_ping(struct tg_peer *peer)
 
 static void tg_peer_never_connected(struct tg_timeout *timeout)
 {
-	tg_peer_dismiss(tg_peer_at(timeout), TG_PARTING_CONNECT_TIMEOUT,
-			"Authentication Timeout");
+	struct tg_peer *peer = tg_peer_at(timeout);
+
+	if (peer->conn.tls && !SSL_is_init_finished(peer->conn.tls))
+		tg_peer_cut(peer, TG_PARTING_CONNECT_TIMEOUT);
+	else
+		tg_peer_dismiss(peer, TG_PARTING_CONNECT_TIMEOUT,
+				"Authentication Timeout");
 }
 
 static void tg_peer_lingered(struct tg_timeout *timeout)

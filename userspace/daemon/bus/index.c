@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 
-#include "daemon/bus/index.h"
 #include "base/subject.h"
+#include "daemon/bus/index.h"
 
 #define TG_MEMOS 256
 #define TG_MEMO_LARGE 32768 /* bytes */

@@ -127,6 +127,16 @@ static void tg_pass_answer(struct tg_peer *peer, int status)
 	tg_peer_resume(peer);
 }
 
+static bool tg_pass_is_revoked(const struct tg_pass *pass, int status)
+{
+	const struct tg_identity *now = &pass->login.identity;
+
+	if (status)
+		return status == -EPERM;
+	return now->admin != pass->identity.admin ||
+	       strcmp(now->name, pass->identity.name) != 0;
+}
+
 /* While the catalog cannot be read, those who are in stay in. */
 static void tg_pass_checked(struct tg_login *login, int status,
 			    const struct tg_error *error)
@@ -134,11 +144,7 @@ static void tg_pass_checked(struct tg_login *login, int status,
 	struct tg_pass *pass = tg_container_of(login, struct tg_pass, login);
 	struct tg_list *link;
 
-	if (pass->valid &&
-	    (status == -EPERM ||
-	     (!status &&
-	      (login->identity.admin != pass->identity.admin ||
-	       strcmp(login->identity.name, pass->identity.name) != 0)))) {
+	if (pass->valid && tg_pass_is_revoked(pass, status)) {
 		pass->valid = false;
 		tg_pass_end_peers(pass, TG_PARTING_REVOKED);
 	}
@@ -167,6 +173,7 @@ static void tg_pass_check(struct tg_pass *pass)
 	pass->checking = true;
 	pass->refs++;
 	pass->generation = tg_catalog_generation(gate->verifier->catalog);
+	pass->login.was_right = pass->valid;
 	pass->login.done = tg_pass_checked;
 	tg_gate_login(gate, &pass->login, pass->kind, tg_pass_proof(pass));
 }

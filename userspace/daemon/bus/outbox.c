@@ -162,6 +162,16 @@ void tg_outbox_hurry(struct tg_outbox *outbox)
 	gap->next = marked;
 }
 
+size_t tg_outbox_backlog(const struct tg_outbox *outbox)
+{
+	const struct tg_piece *piece = outbox->head;
+
+	if (piece && !piece->body)
+		piece = piece->next;
+	return outbox->pending -
+	       (piece && piece->body ? piece->end - piece->start : 0);
+}
+
 int tg_outbox_peek(const struct tg_outbox *outbox, struct iovec *vectors,
 		   int most)
 {

@@ -88,6 +88,9 @@ tg_must_check bool tg_outbox_mark(struct tg_outbox *outbox,
 /* Moves the marked line, if it still waits, to the first gap between messages. */
 void tg_outbox_hurry(struct tg_outbox *outbox);
 
+/* What waits behind the large message that is being sent, if one is. */
+size_t tg_outbox_backlog(const struct tg_outbox *outbox);
+
 /* Describes the start of the output, and returns the number of vectors. */
 int tg_outbox_peek(const struct tg_outbox *outbox, struct iovec *vectors,
 		   int most);

@@ -36,6 +36,7 @@ struct tg_pass {
 struct tg_audience {
 	uint32_t id; /* the low bits */
 	uint32_t when_ms;
+	uint32_t credit;
 };
 
 /* A connection. Its size is most of what an idle client costs. */
@@ -205,8 +206,8 @@ static inline bool tg_peer_has_room(struct tg_peer *peer)
 	return !tg_peer_is_leaving(peer);
 }
 
-/* True if publisher has lately reached a peer that is not lagging now. */
-bool tg_peer_has_audience(const struct tg_peer *publisher);
+/* True if, for the sake of its other recipients, this message must not wait. */
+bool tg_peer_spend_credit(struct tg_peer *publisher, size_t size);
 void tg_peer_note_audience(struct tg_peer *publisher,
 			   const struct tg_peer *recipient);
 void tg_peer_pause(struct tg_peer *publisher);
@@ -217,6 +218,9 @@ void tg_peer_yield(struct tg_peer *publisher);
 
 /* Has each paused publisher try again. */
 void tg_bus_wake(struct tg_bus *bus);
+
+/* Pings the paused publishers, whose own PINGs are stuck behind their data. */
+void tg_bus_reassure(struct tg_bus *bus);
 void tg_bus_shed(struct tg_bus *bus);
 
 static inline bool tg_bus_is_overfull(const struct tg_bus *bus)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Takes a message to each plain subscription, and to one of each queue group. */
 #include "base/number.h"
-#include "daemon/bus/peer.h"
 #include "base/subject.h"
+#include "daemon/bus/peer.h"
 
 /* A smaller body is cheaper to copy for each recipient than to share. */
 #define TG_MIN_SHARED 8192
@@ -32,7 +32,8 @@ static inline bool tg_sub_wants(const struct tg_sub *sub,
 {
 	const struct tg_peer *peer = sub->peer;
 
-	if (tg_peer_is_leaving(peer) || (peer == message->from && !peer->echo))
+	if (tg_peer_is_leaving(peer) || peer->conn.broken ||
+	    (peer == message->from && !peer->echo))
 		return false;
 	if (tg_unlikely(message->only && message->only != peer))
 		return false;
@@ -218,7 +219,7 @@ static void tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
 	tg_conn_flush(&peer->conn);
 	tg_volume_add(&peer->traffic.out, tg_message_volume(message));
 	tg_volume_add(&fan_out->sent, tg_message_volume(message));
-	if (!peer->lagging)
+	if (!peer->lagging && peer != message->from)
 		fan_out->keeping_up = peer;
 
 	if (sub->queue_len)
@@ -293,7 +294,7 @@ void tg_route_publish(struct tg_message *message)
 
 bool tg_route_must_wait(const struct tg_message *message)
 {
-	const struct tg_peer *peer = message->from;
+	struct tg_peer *peer = message->from;
 	struct tg_recipients walk = { 0 };
 	const struct tg_sub *sub;
 	bool draining = false;
@@ -306,5 +307,5 @@ bool tg_route_must_wait(const struct tg_message *message)
 			return false;
 		draining |= !sub->peer->stalled;
 	}
-	return draining && !tg_peer_has_audience(peer);
+	return draining && !tg_peer_spend_credit(peer, message->body.len);
 }

@@ -2,8 +2,8 @@
 /* A peer's subscriptions: who may have which, and how they come and go. */
 #include <stdlib.h>
 
-#include "daemon/bus/peer.h"
 #include "base/subject.h"
+#include "daemon/bus/peer.h"
 
 /* Each costs a node of the index, and perhaps a call in matching. */
 #define TG_MAX_TOKENS 128

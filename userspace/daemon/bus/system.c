@@ -7,8 +7,8 @@
  *	$TG.ADMIN.SET_OUTBOUND_RATE_PARAMS
  */
 #include "base/json_writer.h"
-#include "daemon/bus/peer.h"
 #include "base/subject.h"
+#include "daemon/bus/peer.h"
 
 /* A monitor has those of its own project; all else is for administrators. */
 bool tg_may_use_system(const struct tg_peer *peer, struct tg_str subject)

@@ -69,11 +69,25 @@ static void tg_conn_update_events(struct tg_conn *conn)
 					    UV_READABLE) |
 			       (conn->blocked ? UV_WRITABLE : 0);
 
-	if (events == conn->events || conn->closing)
+	if (events == conn->events || conn->closing || conn->broken)
 		return;
 	conn->events = events;
 	/* With no event to wait for, libuv would not report a reset either. */
 	uv_poll_start(&conn->poll, events | UV_PRIORITIZED, tg_conn_ready);
+}
+
+/* This may be in the middle of any input, so the rest is read later. */
+static void tg_conn_fail(struct tg_conn *conn)
+{
+	if (!conn->ops->output || conn->finishing) {
+		tg_conn_close(conn);
+		return;
+	}
+	conn->broken = true;
+	conn->blocked = false;
+	conn->events = 0;
+	uv_poll_stop(&conn->poll);
+	tg_conn_flush(conn);
 }
 
 static void tg_conn_offer_kept(struct tg_conn *conn)
@@ -140,10 +154,26 @@ static void tg_conn_read(struct tg_conn *conn)
 		return;
 
 	conn->eof = true;
-	if (len || (conn->finishing && !conn->out.len))
+	if (len)
+		tg_conn_fail(conn);
+	else if (conn->finishing && !conn->out.len)
 		tg_conn_close(conn);
 	else if (!conn->finishing)
 		conn->ops->hangup(conn);
+}
+
+/* A socket that was reset still gives what it had received. */
+static void tg_conn_salvage(struct tg_conn *conn)
+{
+	char *input = conn->loop->input;
+	ssize_t len;
+
+	while (!conn->closing &&
+	       (len = tg_conn_recv(conn, input, TG_LOOP_READ_SIZE)) > 0)
+		tg_conn_keep(conn, (struct tg_str){ input, len });
+	conn->eof = true;
+	if (!conn->paused)
+		tg_conn_resume(conn);
 }
 
 static void tg_conn_end_output(struct tg_conn *conn)
@@ -207,7 +237,7 @@ size_t tg_conn_write_vectors(struct tg_conn *conn, struct iovec *vectors,
 	if (len == -EAGAIN || len == -EINTR)
 		conn->blocked = true;
 	else
-		tg_conn_close(conn);
+		tg_conn_fail(conn);
 	return 0;
 }
 
@@ -246,7 +276,10 @@ static void tg_conn_service(struct tg_deferred *service)
 		tg_conn_flush(conn);
 		return;
 	}
-	tg_conn_send_output(conn);
+	if (conn->broken && !conn->eof)
+		tg_conn_salvage(conn);
+	if (!conn->closing)
+		tg_conn_send_output(conn);
 	tg_conn_update_events(conn);
 }
 
@@ -256,7 +289,7 @@ static void tg_conn_ready(uv_poll_t *poll, int status, int events)
 
 	/* No protocol here has urgent data: this is a reset, or an abuse. */
 	if (status < 0 || events == UV_PRIORITIZED) {
-		tg_conn_close(conn);
+		tg_conn_fail(conn);
 		return;
 	}
 	if (events & UV_WRITABLE) {

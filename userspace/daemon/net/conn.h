@@ -19,6 +19,7 @@ struct tg_conn_ops {
 	/*
 	 * For a protocol that queues its output itself, and not in out: sends
 	 * it by tg_conn_write_vectors(), and returns true once nothing is left.
+	 * Such a protocol is also offered the input that came before a reset.
 	 */
 	bool (*output)(struct tg_conn *conn);
 	/* The socket has taken all the output. */
@@ -50,6 +51,7 @@ struct tg_conn {
 	bool resumed : 1; /* kept input is to be offered */
 	bool blocked : 1; /* the socket takes no more output for now */
 	bool eof : 1;
+	bool broken : 1; /* it was reset; output is discarded */
 	bool finishing : 1;
 	bool closing : 1;
 };
@@ -73,7 +75,7 @@ static inline void tg_conn_flush(struct tg_conn *conn)
 }
 
 /*
- * Returns how much the socket took; after 0, conn is blocked or closing. The
+ * Returns how much the socket took; after 0, conn is blocked, broken or closing. The
  * next call has to start with the bytes that were not taken.
  */
 size_t tg_conn_write_vectors(struct tg_conn *conn, struct iovec *vectors,
