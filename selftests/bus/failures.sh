@@ -9,7 +9,7 @@ source "$(dirname "$0")/common.sh"
 # sip CLIENT: reads some 2 MB a second, into $WORK/CLIENT
 sip()
 {
-	while [[ $(head -c 100000 <&"${FDS[$1]}" | tee -a "$WORK/$1" | wc -c) != 0 ]]; do
+	while [[ $(dd bs=100000 count=1 <&"${FDS[$1]}" | tee -a "$WORK/$1" | wc -c) != 0 ]]; do
 		sleep 0.05
 	done 2> /dev/null
 }
