@@ -145,6 +145,8 @@ static int tg_user_change(struct tg_catalog *catalog, const char *sql,
 {
 	struct tg_txn txn;
 
+	if (!tg_user_name_is_good(name))
+		return tg_user_missing(name, error);
 	tg_txn_begin(&txn, catalog, true, error);
 	if (!tg_txn_run(&txn, sql, args) && !txn.err)
 		txn.err = tg_user_missing(name, error);
