@@ -491,8 +491,11 @@ static struct sk_buff *tg_dequeue_lanes(struct tg_queue *q)
 	unsigned int budget = TG_DEQUEUE_BUDGET;
 	struct sk_buff *skb;
 
+	/* No faster than they are served, or their prefetch would be wasted. */
+	tg_lane_wake_due(q);
 	while (budget--) {
-		tg_lane_wake_due(q);
+		if (list_empty(&q->ready))
+			tg_lane_wake_due(q);
 		if (list_empty(&q->ready)) {
 			tg_set_alarm(q);
 			return NULL;
