@@ -175,7 +175,10 @@ guest()
 	export PATH=$CHECKOUT/build/bin:$PATH TC_LIB_DIR=$CHECKOUT/build/lib
 	mount -n -t proc proc /proc
 	mount -n -t sysfs sysfs /sys
-	mount -n -t tmpfs tmp /tmp
+	mount -n -t tmpfs -o size=90% tmp /tmp
+	# The host supplies each page when it is first touched; have that over.
+	dd if=/dev/zero of=/tmp/ballast bs=10M count=125 status=none
+	rm /tmp/ballast
 	mkfifo /tmp/nothing
 	exec {nothing}<> /tmp/nothing
 	echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6
@@ -240,7 +243,7 @@ host()
 	# Setting a timer takes microseconds here, which would be most of fq's
 	# cost, so timers run from the tick and are free to all.
 	# The kernel hands init the words that it does not know as variables.
-	timeout --foreground 1800 "$CACHE/uml/build/linux" mem=4G quiet highres=off \
+	timeout --foreground 1800 "$CACHE/uml/build/linux" mem=1500M quiet highres=off \
 		root=/dev/root rootfstype=hostfs ro con=null con0=null,fd:1 \
 		"init=$CHECKOUT/selftests/bench/qdisc.sh" TG_GUEST=yes \
 		"ROUNDS=$ROUNDS" "CASES=${CASES// /,}" < /dev/null 2>&1 |
