@@ -9,9 +9,10 @@ source "$(dirname "$0")/common.sh"
 # sip CLIENT: reads some 2 MB a second, into $WORK/CLIENT
 sip()
 {
-	while [[ $(dd bs=100000 count=1 <&"${FDS[$1]}" | tee -a "$WORK/$1" | wc -c) != 0 ]]; do
-		sleep 0.05
-	done 2> /dev/null
+	exec perl -e 'while (sysread STDIN, $_, 100000) {
+		syswrite STDOUT, $_;
+		select undef, undef, undef, 0.05;
+	}' <&"${FDS[$1]}" >> "$WORK/$1"
 }
 
 has_received()
