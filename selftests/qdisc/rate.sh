@@ -85,7 +85,8 @@ test_no_window_exceeds_the_bucket()
 
 test_nothing_is_retransmitted_or_dropped()
 {
-	expect_eq 'retransmissions' "$(tcp_stat server TcpRetransSegs)" 0
+	causes=$(on server nstat -as 'TcpExtTCP*Retrans' TcpExtTCPLossProbes | xargs)
+	expect_eq "retransmissions ($causes)" "$(tcp_stat server TcpRetransSegs)" 0
 	expect_eq 'drops' "$(qdisc_stat s0 drops) $(qdisc_stat lo drops)" '0 0'
 }
 
