@@ -150,3 +150,33 @@ make_certificate()
 		-keyout "$1.key" -out "$1.pem" 2> /dev/null
 	cat "$1.key" >> "$1.pem"
 }
+
+base64url()
+{
+	basenc --base64url -w0 | tr -d =
+}
+
+sign()
+{
+	case $1 in
+	none) ;;
+	HS256) openssl dgst -sha256 -binary -hmac "$2" ;;
+	RS256) openssl dgst -sha256 -sign "$2" ;;
+	EdDSA)
+		cat > "$WORK/signed"
+		openssl pkeyutl -sign -rawin -inkey "$2" -in "$WORK/signed" ;;
+	ES256)
+		openssl dgst -sha256 -sign "$2" | openssl asn1parse -inform DER |
+			sed -n 's/.*INTEGER *://p' | xargs printf %64s | tr ' ' 0 |
+			basenc -d --base16 ;;
+	esac
+}
+
+# token ALGORITHM KEY CLAIMS
+token()
+{
+	local text
+
+	text=$(printf '{"alg":"%s"}' "$1" | base64url).$(printf %s "$3" | base64url)
+	echo "$text.$(sign "$1" "$2" < <(printf %s "$text") | base64url)"
+}

@@ -145,6 +145,25 @@ test_a_reload_drops_only_those_whose_role_changed()
 	expect_heard app "$(denied 'Subscription to' a)"
 }
 
+test_a_token_admits_until_it_expires()
+{
+	local secret=0123456789abcdef0123456789abcdef client
+	local -A expiry=([brief]=$((EPOCHSECONDS + 12)) [lasting]=9999999999 [late]=1)
+
+	start_bus '[auth]' "jwt_secret = $secret"
+	for client in brief lasting late; do
+		dial $client
+		say $client "CONNECT {\"verbose\":false,\"auth_token\":\"$(token HS256 $secret \
+			"{\"sub\":\"app\",\"exp\":${expiry[$client]}}")\"}"
+	done
+	expect_heard brief ''
+	expect_last_words late "-ERR 'Authorization Violation'"
+	next_line brief
+	expect_match 'last words' "$LINE" '^-ERR .*Auth'
+	((EPOCHSECONDS >= expiry[brief])) || fail 'it ended before the token did'
+	expect_heard lasting ''
+}
+
 # refused REGEX LINE...
 refused()
 {

@@ -43,6 +43,7 @@ test_libnats_over_tls()
 	dial plain
 	printf '%s\r\n' "$(greeting plain app)" PING | repeat plain 1
 	expect_eq 'answers in plain text' "$(grep -ac PONG <&"${FDS[plain]}" 2> /dev/null || true)" 0
+	expect_match greeting "$LINE" '"tls_required":true'
 }
 
 test_libnats_flat_out_is_not_cut_off()

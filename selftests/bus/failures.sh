@@ -41,7 +41,8 @@ test_a_stalled_subscriber_is_cut_and_holds_no_one_up()
 	ended client_max_buffer 1
 	expect_eq pauses "$(counter .bus.pauses)" 0
 	# An error would keep libnats from coming back.
-	expect_eq errors "$(grep -ac -- -ERR <&"${FDS[stalled]}" || true)" 0
+	expect_eq 'what it was sent' \
+		"$(grep -aoE -- '^MSG|-ERR' <&"${FDS[stalled]}" 2> /dev/null | uniq || true)" MSG
 	expect_match log "$(< "$TIDEGATE_STATE.log")" \
 		"dropped client 1 'stalled' of user 'app' at 127.0.0.1:[0-9]+: client_max_buffer"
 }
