@@ -172,7 +172,7 @@ enum tidegate_counter {
 enum tidegate_event_type {
 	TIDEGATE_EVENT_LOST,	 /* others could not be sent */
 	TIDEGATE_EVENT_EXPIRED,	 /* repeats each retention period */
-	TIDEGATE_EVENT_OVERFLOW, /* once, until the socket drains */
+	TIDEGATE_EVENT_OVERFLOW, /* each time it passes max-buffer */
 	TIDEGATE_EVENT_CLASS_CHANGED,
 	TIDEGATE_EVENT_CLASS_DELETED,
 };

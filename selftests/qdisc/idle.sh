@@ -188,6 +188,11 @@ test_peer_that_stops_reading_is_reset()
 	expect_eq resets "$(module_stat reset)" 1
 }
 
+has_overflowed_since()
+{
+	[[ $(events overflow) == "$1 2000"* ]]
+}
+
 test_overflow_clears_when_the_socket_drains()
 {
 	attached_pair
@@ -200,8 +205,10 @@ test_overflow_clears_when_the_socket_drains()
 	: > "$WORK/first"
 	wait_for 10 conn_is 2000 '"\(.bytes >= 20000000) \(.overflow)"' 'true false'
 	sleep 1
+	# It may have crossed the line again on the way.
+	earlier=$(events overflow)
 	: > "$WORK/again"
-	wait_for 10 events_are overflow '2000 2000'
+	wait_for 10 has_overflowed_since "$earlier"
 	: > "$WORK/second"
 	expect_eq end "$(result reader end)" open
 }
