@@ -21,6 +21,8 @@ run_downloads()
 
 	attached_pair
 	tidegate attach lo
+	# Any ACK that a stalled machine delays draws a tail loss probe.
+	on server sysctl -qw net.ipv4.tcp_early_retrans=0
 	keep_order server lo
 	keep_order client c0
 	for i in "${!RATES[@]}"; do
@@ -85,7 +87,7 @@ test_no_window_exceeds_the_bucket()
 
 test_nothing_is_retransmitted_or_dropped()
 {
-	causes=$(on server nstat -as 'TcpExtTCP*Retrans' TcpExtTCPLossProbes | xargs)
+	causes=$(on server nstat -as 'TcpExtTCP*Retrans' | xargs)
 	expect_eq "retransmissions ($causes)" "$(tcp_stat server TcpRetransSegs)" 0
 	expect_eq 'drops' "$(qdisc_stat s0 drops) $(qdisc_stat lo drops)" '0 0'
 }
