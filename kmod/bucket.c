@@ -22,7 +22,7 @@ void tg_limit_init(struct tg_limit *limit, u64 rate, u64 max_tokens,
 		   u64 interval_ns)
 {
 	u64 usual = tg_bytes_in(rate, interval_ns + TG_LATENESS_NS);
-	u64 spare, spare_ns;
+	u64 least = TG_MIN_GULP, spare, spare_ns;
 
 	usual = clamp_t(u64, usual, TG_MIN_DEPTH, TIDEGATE_MAX_TOKENS);
 	limit->rate = rate;
@@ -37,7 +37,11 @@ void tg_limit_init(struct tg_limit *limit, u64 rate, u64 max_tokens,
 	 */
 	spare = min(limit->depth, usual);
 	spare -= min(spare, tg_bytes_in(rate, interval_ns));
-	limit->gulp = clamp_t(u64, div_u64(spare, 3), TG_MIN_GULP, TG_MAX_GULP);
+	/* What is unspent when a rest begins has to fit in that room too. */
+	if (interval_ns)
+		least = clamp_t(u64, tg_bytes_in(rate, TG_LATENESS_NS / 4), 1,
+				TG_MIN_GULP);
+	limit->gulp = clamp_t(u64, div_u64(spare, 3), least, TG_MAX_GULP);
 
 	spare -= min_t(u64, spare, limit->gulp);
 	spare_ns = rate ? div64_u64(spare * NSEC_PER_SEC, rate) : 0;

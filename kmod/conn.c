@@ -48,9 +48,10 @@ static void tg_conn_read_flow(struct tg_net *tn, struct tg_conn *conn)
 	conn->flags = flow->flags;
 	tg_flow_settings(tn, flow, tg_local_settings(device), &conn->settings);
 	tg_settings_limit(&conn->settings, &limit);
-	if (limit.rate && bucket.credit < 0) {
+	if (limit.rate && bucket.stamp_ns) {
 		tg_bucket_refill(&bucket, &limit, ktime_get_ns());
 		conn->indebted = bucket.credit < 0;
+		conn->refilling = tg_bucket_tokens(&bucket) < limit.start;
 	}
 
 	info->cookie = flow->cookie;

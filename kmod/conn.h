@@ -12,6 +12,7 @@ struct tg_conn {
 	struct tg_settings settings; /* in force */
 	struct tidegate_conn_info info;
 	u16 flags;	 /* of the flow */
+	bool refilling;	 /* a new flow would have more tokens */
 	bool indebted;	 /* to forget the flow would forgive a debt */
 	bool gone;	 /* nothing is left but the flow */
 	bool requested;	 /* the handshake is not complete */

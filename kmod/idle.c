@@ -31,7 +31,7 @@
 /* How long a silent flow without a socket is remembered */
 #define TG_KEEP_BRIEF_MS 3000U /* that has not begun, or has finished */
 #define TG_KEEP_MS 30000U
-#define TG_KEEP_OVERRIDE_MS 3600000U
+#define TG_KEEP_LONG_MS 3600000U
 
 /* Events wait for no more looks than this. */
 #define TG_LOOKS_PER_BATCH 256
@@ -42,9 +42,18 @@ enum tg_sentence {
 	TG_RESET
 };
 
+/* Never postpones a run, or a stream of nudges could hold the worker off. */
 void tg_idle_nudge(struct tg_net *tn)
 {
-	mod_delayed_work(system_unbound_wq, &tn->worker, TG_INBOX_DELAY);
+	const struct timer_list *timer = &tn->worker.timer;
+
+	if (timer_pending(timer) &&
+	    time_after(READ_ONCE(timer->expires), jiffies + TG_INBOX_DELAY))
+		mod_delayed_work(system_unbound_wq, &tn->worker,
+				 TG_INBOX_DELAY);
+	else
+		queue_delayed_work(system_unbound_wq, &tn->worker,
+				   TG_INBOX_DELAY);
 }
 
 void tg_idle_post(struct tg_net *tn, struct tg_flow *flow)
@@ -189,20 +198,25 @@ static u32 tg_judge_idleness(struct tg_net *tn, const struct tg_conn *conn,
 	return min(retention_ms, TG_LOOK_SOON_MS);
 }
 
-static u32 tg_keep_ms(const struct tg_conn *conn)
+static u32 tg_keep_ms(const struct tg_conn *conn, bool roomy)
 {
 	if (conn->flags & TG_FLOW_FINISHED)
 		return TG_KEEP_BRIEF_MS;
 	if (conn->flow->override)
-		return TG_KEEP_OVERRIDE_MS;
+		return TG_KEEP_LONG_MS;
 	if (!conn->info.bytes)
 		return TG_KEEP_BRIEF_MS;
+	/* A new flow would take what comes next for the first bytes. */
+	if (roomy && conn->info.protocol == IPPROTO_TCP &&
+	    conn->class->id != TIDEGATE_CLASS_DEFAULT)
+		return tg_conn_retention_ms(conn) + TG_KEEP_LONG_MS;
 	return tg_conn_retention_ms(conn) + TG_KEEP_MS;
 }
 
 /* As the others, but 0 if the flow is to be forgotten. */
 static u32 tg_judge_life(struct tg_net *tn, const struct tg_conn *conn)
 {
+	bool roomy = tg_flow_has_room(tn, TG_RANK_HALF_OPEN);
 	u32 keep_ms;
 
 	if (conn->gone)
@@ -210,17 +224,18 @@ static u32 tg_judge_life(struct tg_net *tn, const struct tg_conn *conn)
 	if (conn->sk)
 		return conn->socket.open ? TG_LOOK_LATE_MS : TG_LOOK_SOON_MS;
 
-	if (!(conn->flags & TG_FLOW_GREETED) &&
-	    !tg_flow_has_room(tn, TG_RANK_HALF_OPEN)) {
+	if (!(conn->flags & TG_FLOW_GREETED) && !roomy) {
 		tn->counters[TIDEGATE_COUNT_EVICTED]++;
 		return 0;
 	}
 	if (conn->requested)
 		return TG_LOOK_SOON_MS;
-	keep_ms = tg_keep_ms(conn);
+	keep_ms = tg_keep_ms(conn, roomy);
 	if (conn->info.idle_ms < keep_ms)
-		return keep_ms - conn->info.idle_ms;
-	return conn->info.backlog || conn->indebted ? TG_LOOK_SOON_MS : 0;
+		return min(keep_ms - conn->info.idle_ms, TG_LOOK_LATE_MS);
+	if (conn->info.backlog || conn->indebted || (roomy && conn->refilling))
+		return TG_LOOK_SOON_MS;
+	return 0;
 }
 
 static void tg_idle_look(struct tg_net *tn, struct tg_flow *flow)

@@ -198,7 +198,6 @@ static void tg_probe_fill(struct sk_buff *probe, const struct tg_key *key)
 {
 	struct tcphdr *tcp;
 
-	skb_trim(probe, 0);
 	skb_reset_mac_header(probe);
 	skb_reset_network_header(probe);
 	if (tg_key_is_ipv4(key)) {
@@ -225,28 +224,43 @@ static void tg_probe_fill(struct sk_buff *probe, const struct tg_key *key)
 	tcp->doff = sizeof(*tcp) / 4;
 }
 
-/* Only our own filter is asked: another's actions might send the probe. */
-static const struct tcf_proto *tg_own_filter(const struct tg_device *device)
+/*
+ * Only our own filter is asked, since another's actions might send the probe.
+ * *alone tells whether it is the only one.
+ */
+static const struct tcf_proto *tg_own_filter(const struct tg_device *device,
+					     bool *alone)
 {
+	const struct tcf_proto *tp, *own = NULL;
 	const struct tg_queue *q;
-	const struct tcf_proto *tp;
 
+	*alone = true;
 	q = list_first_entry(&device->queues, struct tg_queue, link);
 	for (tp = rcu_dereference_bh(q->filters); tp;
 	     tp = rcu_dereference_bh(tp->next))
 		if (tp->prio == TIDEGATE_FILTER_PRIO << 16 &&
 		    !strcmp(tp->ops->kind, "bpf"))
-			return tp;
-	return NULL;
+			own = tp;
+		else
+			*alone = false;
+	return own;
 }
 
 /* Needs RCU, with softirqs off. Returns whether the class is a new one. */
 static bool tg_probe_ask(struct tg_net *tn, struct tg_flow *flow,
-			 const struct tcf_proto *tp, struct sk_buff *probe)
+			 const struct tg_device *device, struct sk_buff *probe)
 {
 	struct tcf_result result = {};
-	bool changed;
+	const struct tcf_proto *tp;
+	bool alone, changed;
 
+	/* Another filter may have given the class; the next packet asks all. */
+	tp = tg_own_filter(device, &alone);
+	if (!tp ||
+	    (!alone && data_race(flow->class_id) != TIDEGATE_CLASS_DEFAULT))
+		return false;
+
+	probe->dev = device->dev;
 	tg_probe_fill(probe, &flow->key);
 	spin_lock(&flow->lock);
 	tg_show_greeting(probe, flow->greeting);
@@ -256,43 +270,46 @@ static bool tg_probe_ask(struct tg_net *tn, struct tg_flow *flow,
 
 	spin_lock(&flow->lock);
 	changed = tg_set_tag(flow, tg_class_of_result(tn, &result),
-			     tn->generation);
+			     alone ? tn->generation : tn->generation - 1);
 	spin_unlock(&flow->lock);
 	return changed;
 }
 
 /* An idle connection sends nothing, and yet its class decides when it ends. */
-static void tg_tag_by_probe(struct tg_net *tn, struct tg_flow *flow,
-			    struct sk_buff *probe)
+static int tg_tag_by_probe(struct tg_net *tn, struct tg_flow *flow)
 {
 	const struct tg_device *device;
-	const struct tcf_proto *tp;
-	bool changed = false;
+	struct sk_buff *probe;
 	struct sock *sk;
+	bool changed;
 
 	device = tg_net_device(tn, data_race(flow->ifindex));
 	sk = device ? tg_sock_find(tn->net, flow) : NULL;
 	if (!sk)
-		return;
+		return 0;
+
+	/* A filter may leave its packet in any state, so none is used twice. */
+	probe = alloc_skb(sizeof(struct ipv6hdr) + sizeof(struct tcphdr),
+			  GFP_KERNEL | __GFP_NOWARN);
+	if (!probe) {
+		sock_gen_put(sk);
+		return -ENOMEM;
+	}
+	probe->sk = sk;
+	probe->destructor = sock_edemux;
 
 	rcu_read_lock();
 	rcu_read_lock_bh();
-	tp = tg_own_filter(device);
-	if (tp) {
-		probe->dev = device->dev;
-		probe->sk = sk;
-		changed = tg_probe_ask(tn, flow, tp, probe);
-		probe->sk = NULL;
-		probe->dev = NULL;
-	}
+	changed = tg_probe_ask(tn, flow, device, probe);
 	rcu_read_unlock_bh();
 	rcu_read_unlock();
-	sock_gen_put(sk);
+	consume_skb(probe);
 
 	if (changed) {
 		tg_lane_wake_flow(tn, flow);
 		tg_idle_review(tn, flow);
 	}
+	return 0;
 }
 
 /* A connection that finds no room is tried again at its next packet. */
@@ -307,14 +324,10 @@ static void tg_adopt(struct sock *sk, void *context)
 
 int tg_tag_all(struct tg_net *tn)
 {
-	struct sk_buff *probe;
 	struct tg_flow *flow;
 	unsigned long id;
+	int err = 0;
 
-	probe = alloc_skb(sizeof(struct ipv6hdr) + sizeof(struct tcphdr),
-			  GFP_KERNEL);
-	if (!probe)
-		return -ENOMEM;
 	/* Pairs with tg_tag_packet_slow(). */
 	smp_store_release(&tn->generation, tn->generation + 1);
 	if (!list_empty(&tn->devices))
@@ -322,9 +335,8 @@ int tg_tag_all(struct tg_net *tn)
 	tg_idle_collect(tn);
 
 	xa_for_each(&tn->flows, id, flow) {
-		tg_tag_by_probe(tn, flow, probe);
+		err = tg_tag_by_probe(tn, flow) ?: err;
 		cond_resched();
 	}
-	consume_skb(probe);
-	return 0;
+	return err;
 }

@@ -34,9 +34,11 @@ $(SPARSE): sparse/%: | $(GENERATED)
 	$(Q)sparse -Wsparse-error -Wno-non-pointer-null $(TG_CPPFLAGS) \
 		-D__STDC_NO_VLA__ -I/usr/include/$(shell $(CC) -dumpmachine) $*
 
+# The two codes that are left out object to optional arguments.
 lint-shell:
 	$(call say,SHELL,check)
-	$(Q)shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+	$(Q)shellcheck --exclude=SC2119,SC2120 \
+		--external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
 lint-docs:
 	$(call say,DOCS,check)

@@ -81,6 +81,8 @@ expect_changes_by_message()
 	set_rate '{"connection":1,"token_rate":-2}' '"error":"token_rate: '
 	expect_eq limits "$(limit_of one), $(limit_of two), $(limit_of east2)" \
 		'a-client 150000, a-client 100000, a-group 5000'
+	# The first backlog has been draining meanwhile.
+	flood two a 1500
 	expect_pace one 150000
 	tidegate bus set client two rate 7KB/s > /dev/null
 	expect_eq limit "$(limit_of two)" 'a-client 7000'

@@ -86,6 +86,16 @@ test_first_burst_is_the_bucket()
 	expect_between received "$(result download received)" 198000 206000
 }
 
+# Each rest begins with less than a segment's tokens left, which must not spill.
+test_burst_interval_keeps_a_low_rate()
+{
+	attached_pair
+	tagged 2000 rate 8KB/s burst-interval 500ms
+	serve 2000 flood
+	call download 2000 recv=1 skip=1000 measure=8000
+	expect_rate download 8000 8
+}
+
 test_burst_interval_sends_in_bursts()
 {
 	attached_pair

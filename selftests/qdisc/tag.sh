@@ -155,6 +155,8 @@ test_filters_of_the_user()
 	on server spray udp 10.0.0.2 2002 1 5
 	expect_eq classes "$(classes 2000) $(classes 2001)" 'client default'
 	expect_eq dropped "$(qdisc_stat s0 drop_filter)" 5
+	tagged 2001
+	expect_eq 'class after a change of rules' "$(classes 2000)" client
 }
 
 run_net_cases 4

@@ -304,14 +304,16 @@ static void tg_client_closed(struct tg_conn *conn)
 	struct tg_request *request = client->request;
 
 	if (request && (request->state == TG_REQUEST_ARRIVING ||
-			request->state == TG_REQUEST_STREAMING))
+			request->state == TG_REQUEST_STREAMING)) {
 		tg_request_end(request);
-	else if (request && request->state == TG_REQUEST_CALLING)
+		request = NULL;
+	}
+	if (request && request->state == TG_REQUEST_CALLING)
 		tg_client_abandoned(&client->timeout);
 
 	/* A request that is still at work keeps its connection's place. */
-	if (client->request)
-		client->request->client = NULL;
+	if (request)
+		request->client = NULL;
 	else
 		tg_listener_leave(&client->server->rest->listener);
 	tg_timeout_stop(&client->timeout);
