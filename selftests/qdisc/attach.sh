@@ -32,6 +32,8 @@ test_configured_qdisc_needs_replace()
 	make_pair
 	tc qdisc add dev s0 root handle 7467: fq
 	expect_failure 1 'configured the qdisc fq.*--replace' tidegate attach s0
+	expect_failure 1 'needs CAP_BPF' on server \
+		setpriv --bounding-set -bpf,-sys_admin tidegate attach s0 --replace
 	expect_eq qdiscs "$(kinds s0)" 'fq*'
 	tidegate attach s0 --replace
 	expect_eq qdiscs "$(kinds s0)" 'tidegate*'

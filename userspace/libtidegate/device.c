@@ -270,6 +270,9 @@ int tidegate_attach(struct tidegate *tg, const char *device, unsigned int flags)
 		err = tg_egress_by_name(&survey, device, &egress);
 	if (!err)
 		err = tg_check_attach(&survey, &egress, flags);
+	/* A qdisc that has been replaced cannot be brought back. */
+	if (!err && flags & TIDEGATE_REPLACE)
+		err = tg_tag_try_load();
 	if (!err)
 		err = tg_attach(tg, &survey, &egress);
 	tg_survey_free(&survey);

@@ -96,6 +96,19 @@ static int tg_install(struct tidegate *tg, void *context)
 	return 0;
 }
 
+int tg_tag_try_load(void)
+{
+	struct tg_tagger *tagger = tg_tagger__open();
+	int err;
+
+	if (!tagger)
+		return tg_error_set_errno(tg_last_error(),
+					  "cannot open the tagger");
+	err = tg_load(tagger);
+	tg_tagger__destroy(tagger);
+	return err;
+}
+
 static int tg_build_and_install(struct tidegate *tg)
 {
 	struct tg_tagger *tagger = tg_tagger__open();

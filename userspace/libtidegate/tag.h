@@ -10,4 +10,7 @@
  */
 tg_must_check int tg_tag_refresh(struct tidegate *tg);
 
+/* Fails as that would if this process cannot load a tagger. */
+tg_must_check int tg_tag_try_load(void);
+
 #endif /* TG_LIB_TAG_H */
