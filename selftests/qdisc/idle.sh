@@ -175,6 +175,8 @@ has_reset_one()
 test_peer_that_stops_reading_is_reset()
 {
 	attached_pair
+	# Left to itself, the send buffer may never grow past the limit.
+	on server sysctl -qw net.ipv4.tcp_wmem='4096 1000000 4000000'
 	tagged 2000 max-buffer 300KB on-overflow reset
 	watch_events
 	serve 2000 recv=1 answer=60000
