@@ -296,6 +296,12 @@ enum tg_http_progress tg_http_read(struct tg_http *http, struct tg_str *input)
 	return http->complete ? TG_HTTP_COMPLETE : TG_HTTP_NEEDS_MORE;
 }
 
+bool tg_url_skip_scheme(struct tg_str *url)
+{
+	return tg_str_skip(url, TG_STR("http://")) ||
+	       tg_str_skip(url, TG_STR("https://"));
+}
+
 bool tg_url_decode(struct tg_buf *out, struct tg_str text)
 {
 	for (size_t i = 0; i < text.len; i++) {

@@ -116,6 +116,9 @@ const char *tg_http_field_name(enum tg_http_field field);
 /* "HTTP/1.1 200 OK\r\n" */
 struct tg_str tg_http_status_line(enum tg_http_status status);
 
+/* Removes http:// or https:// from the front of *url, if it is there. */
+bool tg_url_skip_scheme(struct tg_str *url);
+
 /* Appends a piece of a URL's path, without or with its %XX. */
 tg_must_check bool tg_url_decode(struct tg_buf *out, struct tg_str text);
 void tg_url_encode(struct tg_buf *out, struct tg_str text);

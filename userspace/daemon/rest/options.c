@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include "daemon/rest/http.h"
 #include "daemon/rest/server.h"
 
 static bool tg_is_url(struct tg_str text)
 {
-	return (tg_str_skip(&text, TG_STR("http://")) ||
-		tg_str_skip(&text, TG_STR("https://"))) &&
-	       text.len && text.data[text.len - 1] != '/';
+	return tg_url_skip_scheme(&text) && text.len &&
+	       text.data[text.len - 1] != '/';
 }
 
 static int tg_base_url_check(const char *text, struct tg_error *error)

@@ -34,13 +34,20 @@ static void tg_refuse_method(struct tg_request *request, const char *allow)
 		       llhttp_method_name(request->http.parser.method), allow);
 }
 
-static bool tg_request_has_json_type(struct tg_request *request)
+/* Without its parameters; empty if the request names none. */
+static struct tg_str tg_request_media_type(const struct tg_request *request)
 {
 	struct tg_str type = tg_http_get(&request->http, TG_HTTP_CONTENT_TYPE);
+
+	return tg_str_trim(tg_str_cut(&type, ';'));
+}
+
+static bool tg_request_has_json_type(struct tg_request *request)
+{
+	const struct tg_str type = tg_request_media_type(request);
 	const struct tg_str coding = tg_http_get(&request->http,
 						 TG_HTTP_CONTENT_ENCODING);
 
-	type = tg_str_trim(tg_str_cut(&type, ';'));
 	if (type.len && !tg_str_equal_nocase(type, TG_STR("application/json")))
 		tg_reply_describe(
 			request, TG_HTTP_BAD_MEDIA_TYPE,
@@ -305,18 +312,11 @@ static void tg_route_services(struct tg_request *request, struct tg_str path)
 		tg_route_service(request, path);
 }
 
-/* What follows the scheme: a host, and perhaps a path. */
-static bool tg_skip_scheme(struct tg_str *url)
-{
-	return tg_str_skip(url, TG_STR("http://")) ||
-	       tg_str_skip(url, TG_STR("https://"));
-}
-
 static struct tg_str tg_request_path(const struct tg_request *request)
 {
 	struct tg_str path = tg_http_get(&request->http, TG_HTTP_TARGET);
 
-	if (path.data[0] != '/' && tg_skip_scheme(&path))
+	if (path.data[0] != '/' && tg_url_skip_scheme(&path))
 		while (path.len && path.data[0] != '/')
 			path = (struct tg_str){ path.data + 1, path.len - 1 };
 	return path;
@@ -401,7 +401,7 @@ static bool tg_origin_is_allowed(struct tg_request *request)
 		    tg_str_equal(word, TG_STR("*")))
 			request->cross_origin = true;
 	return request->cross_origin ||
-	       (tg_skip_scheme(&origin) &&
+	       (tg_url_skip_scheme(&origin) &&
 		tg_str_equal_nocase(origin,
 				    tg_http_get(&request->http, TG_HTTP_HOST)));
 }
@@ -445,11 +445,9 @@ static bool tg_certificate_has_lapsed(struct tg_request *request)
 /* Such a POST needs no preflight, so it can come with the browser's login. */
 static bool tg_is_blind_post(const struct tg_request *request)
 {
-	struct tg_str type = tg_http_get(&request->http, TG_HTTP_CONTENT_TYPE);
-
 	return request->cross_origin && tg_request_is(request, HTTP_POST) &&
 	       strcmp(request->server->rest->config->cors_origins, "*") == 0 &&
-	       !tg_str_equal_nocase(tg_str_trim(tg_str_cut(&type, ';')),
+	       !tg_str_equal_nocase(tg_request_media_type(request),
 				    TG_STR("application/json"));
 }
 
