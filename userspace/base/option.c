@@ -65,6 +65,8 @@ static int tg_option_set_number(const struct tg_option *option,
 	if (option->type == TG_OPTION_COUNT)
 		return tg_parse_count(strcasecmp(text, "off") == 0 ? "0" : text,
 				      option->min, max, number, error);
+	if (option->type == TG_OPTION_RATE)
+		return tg_parse_rate(text, number, error);
 
 	err = (is_size ? tg_parse_size : tg_parse_time)(text, &value, error);
 	if (err)

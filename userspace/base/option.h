@@ -7,6 +7,7 @@
 enum tg_option_type {
 	TG_OPTION_COUNT, /* uint64_t; "off" is 0 */
 	TG_OPTION_SIZE,	 /* uint64_t, in bytes */
+	TG_OPTION_RATE,	 /* uint64_t, in bytes a second */
 	TG_OPTION_TIME,	 /* uint64_t, in nanoseconds */
 	TG_OPTION_FLAG,	 /* bool */
 	TG_OPTION_TEXT,	 /* char *, never NULL */

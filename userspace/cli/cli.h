@@ -36,10 +36,17 @@ enum tg_cli_option {
 	TG_OPT_QUEUE,
 	TG_OPT_REQUEST,
 	TG_OPT_WATCH,
+	TG_OPT_APPEND,
+	TG_OPT_EXPLAIN,
+	TG_OPT_FORMAT,
+	TG_OPT_NO_REWRITE,
+	TG_OPT_PARTITION_BY,
+	TG_OPT_PARTITIONS,
+	TG_OPT_REPLICATED,
 	TG_OPT_COUNT,
 };
 
-#define TG_TAKES(name) (1U << TG_OPT_##name)
+#define TG_TAKES(name) (UINT64_C(1) << TG_OPT_##name)
 
 /* One run of a command. */
 struct tg_cli {
@@ -56,7 +63,7 @@ struct tg_command {
 	const char *summary;  /* one line */
 	const char *details;  /* for --help; may be NULL */
 	const char *example;  /* a whole command line */
-	unsigned int options; /* TG_TAKES() of each */
+	uint64_t options; /* TG_TAKES() of each */
 	int min_args;
 	int max_args;
 	enum tg_exit (*run)(struct tg_cli *cli);
@@ -72,6 +79,7 @@ extern const struct tg_command tg_top_commands[];
 extern const struct tg_command tg_user_commands[];
 extern const struct tg_command tg_service_commands[];
 extern const struct tg_command tg_query_commands[];
+extern const struct tg_command tg_table_commands[];
 extern const struct tg_command tg_stats_commands[];
 extern const struct tg_command tg_bus_commands[];
 

@@ -34,6 +34,9 @@ tg_must_check int tg_read_text(const char *path, struct tg_buf *text,
 tg_must_check int tg_cli_text(struct tg_cli *cli, const char *argument,
 			      struct tg_buf *text);
 
+/* query.c: closes and frees a request for the engine, and prints its result. */
+enum tg_exit tg_query_manage(struct tg_cli *cli, struct tg_buf *request);
+
 /* apply.c */
 enum tg_exit tg_service_apply(struct tg_cli *cli);
 

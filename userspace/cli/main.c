@@ -10,7 +10,7 @@
 static const struct tg_command *const tg_groups[] = {
 	tg_device_commands, tg_class_commands,	 tg_tag_commands,
 	tg_conn_commands,   tg_watch_commands,	 tg_top_commands,
-	tg_user_commands,   tg_service_commands, tg_query_commands,
+	tg_user_commands,   tg_service_commands, tg_query_commands, tg_table_commands,
 	tg_stats_commands,  tg_bus_commands,	 NULL,
 };
 
@@ -37,6 +37,13 @@ static const struct option tg_options[TG_OPT_COUNT + 1] = {
 	[TG_OPT_PROJECT] = { "project", required_argument, NULL, 0 },
 	[TG_OPT_QUEUE] = { "queue", required_argument, NULL, 0 },
 	[TG_OPT_REQUEST] = { "request", no_argument, NULL, 0 },
+	[TG_OPT_APPEND] = { "append", no_argument, NULL, 0 },
+	[TG_OPT_EXPLAIN] = { "explain", no_argument, NULL, 0 },
+	[TG_OPT_FORMAT] = { "format", required_argument, NULL, 0 },
+	[TG_OPT_NO_REWRITE] = { "no-rewrite", no_argument, NULL, 0 },
+	[TG_OPT_PARTITION_BY] = { "partition-by", required_argument, NULL, 0 },
+	[TG_OPT_PARTITIONS] = { "partitions", required_argument, NULL, 0 },
+	[TG_OPT_REPLICATED] = { "replicated", no_argument, NULL, 0 },
 	[TG_OPT_WATCH] = { "watch", no_argument, NULL, 0 },
 };
 
@@ -164,11 +171,11 @@ static bool tg_read_options(struct tg_cli *cli, int argc, char **argv)
 static enum tg_exit tg_run(struct tg_cli *cli)
 {
 	const struct tg_command *command = cli->command;
-	const unsigned int allowed = command->options | TG_TAKES(STATE);
+	const uint64_t allowed = command->options | TG_TAKES(STATE);
 	enum tg_exit status;
 
 	for (int i = 0; i < TG_OPT_COUNT; i++)
-		if (cli->options[i] && !(allowed & 1U << i))
+		if (cli->options[i] && !(allowed >> i & 1))
 			return tg_fail(&cli->error, TG_EXIT_USAGE,
 				       "%s does not take --%s", command->name,
 				       tg_options[i].name);

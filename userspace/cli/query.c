@@ -2,6 +2,7 @@
 /* tidegate query, and the requests that are running. */
 #include <stdio.h>
 
+#include "base/json_writer.h"
 #include "cli/daemon.h"
 
 /* NULL is an empty cell, so an empty string is a pair of quotes. */
@@ -97,27 +98,60 @@ static enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
 	return TG_EXIT_DONE;
 }
 
-static enum tg_exit tg_query(struct tg_cli *cli)
+static enum tg_exit tg_query_ask(struct tg_cli *cli, enum tg_control_type type,
+				 struct tg_str data)
 {
 	struct tg_control_request request = {
-		TG_CONTROL_QUERY,
-		{ [TG_ATTR_DATABASE] = tg_cli_value(cli, TG_OPT_DATABASE) },
+		type,
+		{ [TG_ATTR_DATABASE] = tg_cli_value(cli, TG_OPT_DATABASE),
+		  [TG_ATTR_DATA] = data },
 	};
-	struct tg_buf sql = { 0 }, reply = { 0 };
 	enum tg_exit status = TG_EXIT_FAILED;
+	struct tg_buf reply = { 0 };
+
+	if (!cli->options[TG_OPT_JSON])
+		request.values[TG_ATTR_ARRAYS] = TG_STR("");
+	if (!tg_cli_ask(cli, &request, &reply))
+		status = tg_query_print(cli, tg_buf_str(&reply));
+	tg_buf_free(&reply);
+	return status;
+}
+
+enum tg_exit tg_query_manage(struct tg_cli *cli, struct tg_buf *request)
+{
+	enum tg_exit status;
+
+	tg_json_close_object(request);
+	status = tg_query_ask(cli, TG_CONTROL_MANAGE, tg_buf_str(request));
+	tg_buf_free(request);
+	return status;
+}
+
+static enum tg_exit tg_query_sql(struct tg_cli *cli, struct tg_str sql)
+{
+	struct tg_buf request = { 0 };
+
+	if (!cli->options[TG_OPT_EXPLAIN] && !cli->options[TG_OPT_NO_REWRITE])
+		return tg_query_ask(cli, TG_CONTROL_QUERY, sql);
+	tg_json_open_object(&request, NULL);
+	tg_json_string(&request, "command", "query");
+	tg_json_str(&request, "sql", sql);
+	tg_json_bool(&request, "explain", cli->options[TG_OPT_EXPLAIN]);
+	tg_json_bool(&request, "rewrite", !cli->options[TG_OPT_NO_REWRITE]);
+	return tg_query_manage(cli, &request);
+}
+
+static enum tg_exit tg_query(struct tg_cli *cli)
+{
+	enum tg_exit status = TG_EXIT_FAILED;
+	struct tg_buf sql = { 0 };
 
 	if (cli->options[TG_OPT_JSON] && cli->options[TG_OPT_CSV])
 		return tg_fail(&cli->error, TG_EXIT_USAGE,
 			       "give --json or --csv, not both");
-	if (!cli->options[TG_OPT_JSON])
-		request.values[TG_ATTR_ARRAYS] = TG_STR("");
-	if (!tg_cli_text(cli, cli->args[0], &sql)) {
-		request.values[TG_ATTR_DATA] = tg_buf_str(&sql);
-		if (!tg_cli_ask(cli, &request, &reply))
-			status = tg_query_print(cli, tg_buf_str(&reply));
-	}
+	if (!tg_cli_text(cli, cli->args[0], &sql))
+		status = tg_query_sql(cli, tg_buf_str(&sql));
 	tg_buf_free(&sql);
-	tg_buf_free(&reply);
 	return status;
 }
 
@@ -141,13 +175,15 @@ static enum tg_exit tg_request_cancel(struct tg_cli *cli)
 const struct tg_command tg_query_commands[] = {
 	{
 		.name = "query",
-		.synopsis = "[--database DB] [--json | --csv] SQL",
+		.synopsis = "[--database DB] [--json | --csv] [--explain] [--no-rewrite] SQL",
 		.summary = "Run SQL on one of the daemon's databases",
 		.details =
 			"With -, the SQL is on standard input. Several statements are one transaction,\n"
-			"and one of them may return rows. Interrupting the command cancels it.",
+			"and one of them may return rows. Interrupting the command cancels it.\n"
+"On a columnar database, --explain runs the query and shows its plan instead of\n"
+"its rows, and --no-rewrite turns early and partial grouping off.",
 		.example = "tidegate query 'SELECT count(*) FROM products'",
-		.options = TG_TAKES(DATABASE) | TG_TAKES(JSON) | TG_TAKES(CSV),
+		.options = TG_TAKES(DATABASE) | TG_TAKES(JSON) | TG_TAKES(CSV) | TG_TAKES(EXPLAIN) | TG_TAKES(NO_REWRITE),
 		.min_args = 1,
 		.max_args = 1,
 		.run = tg_query,

@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: MIT
 #
 # The engines that the daemon loads on first use. SQLite's is built in.
-ENGINES := postgres odbc
+ENGINES := postgres odbc columnar
 ENGINE_LIBS_postgres := -lpq -lcrypto
 ENGINE_LIBS_odbc := -lodbc
+ENGINE_LIBS_columnar = -L$(@D) -lduckdb -ljansson -lcurl -lcrypto -lm \
+	-Xlinker -rpath='$$ORIGIN'
+
+# No distribution has DuckDB, so its library goes beside the engine.
+DUCKDB_PREFIX ?= $(or $(TIDEGATE_CACHE),/var/cache/tidegate)/duckdb
+LIBDUCKDB := $(BUILD)/lib/tidegate/libduckdb.so
 
 ENGINE_OBJECTS := $(ENGINES:%=$(BUILD)/lib/tidegate/tidegate-%.so)
 
-TG_CPPFLAGS += -isystem /usr/include/postgresql
+TG_CPPFLAGS += -isystem /usr/include/postgresql -isystem $(DUCKDB_PREFIX)/include
 TARGETS += $(ENGINE_OBJECTS)
 
 $(foreach engine,$(ENGINES),$(eval \
@@ -18,7 +24,12 @@ $(foreach engine,$(ENGINES),$(eval \
 $(ENGINE_OBJECTS): $(BUILD)/lib/tidegate/tidegate-%.so:
 	$(call link,-shared -z defs $(ENGINE_LIBS_$*))
 
+$(BUILD)/lib/tidegate/tidegate-columnar.so: $(LIBDUCKDB)
+$(LIBDUCKDB): $(DUCKDB_PREFIX)/lib/libduckdb.so
+	@mkdir -p $(@D)
+	$(Q)ln -sf $(abspath $<) $@
+
 .PHONY: install-engines
 install: install-engines
-install-engines: $(ENGINE_OBJECTS)
+install-engines: $(ENGINE_OBJECTS) $(LIBDUCKDB)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/tidegate $^

@@ -139,11 +139,20 @@ struct tg_run {
 	struct tg_error error;
 };
 
+/* The keys of a [database] section that are the columnar engine's. */
+struct tg_columnar_config {
+	char *partitions;
+	char *ca_file;
+	uint64_t link_rate;    /* bytes a second; 0: not set */
+	uint64_t memory_limit; /* bytes; 0: DuckDB's default */
+};
+
 /* A [database] section. */
 struct tg_source {
 	const char *name;
 	const char *path;
 	const char *url;
+	struct tg_columnar_config columnar;
 	void *state; /* the engine's, from open() to close() */
 };
 
@@ -193,6 +202,10 @@ struct tg_engine {
 	 * that is used for nothing else. run has no statement or parameters.
 	 */
 	int (*script)(struct tg_session *session, const char *sql,
+		      struct tg_run *run);
+
+	/* The same for a JSON request about tables or plans; may be NULL. */
+	int (*manage)(struct tg_session *session, const char *request,
 		      struct tg_run *run);
 };
 

@@ -24,6 +24,8 @@
 #define TG_CONTROL_SOCKET "control"
 /* Beside it: the bus, in the NATS protocol, for the same users, as admins. */
 #define TG_BUS_SOCKET "bus"
+/* And a folder, where tidegate load leaves a file for the daemon to read. */
+#define TG_INCOMING_FOLDER "incoming"
 #define TG_CONTROL_PAGE 32768
 #define TG_CONTROL_MAX_REQUEST ((size_t)64 * 1024 * 1024)
 
@@ -51,6 +53,7 @@ enum tg_control_type {
 	TG_CONTROL_QUERY,	    /* DATABASE, DATA: the SQL, ARRAYS */
 	TG_CONTROL_REQUEST_LIST,
 	TG_CONTROL_REQUEST_CANCEL, /* DATA: the id, in decimal */
+	TG_CONTROL_MANAGE, /* as QUERY, with JSON for the engine as DATA */
 	TG_CONTROL_TYPES,
 };
 

@@ -85,6 +85,22 @@ static int tg_order_query(struct tg_order *order)
 	return call->target ? 0 : -ENOENT;
 }
 
+static int tg_order_manage(struct tg_order *order)
+{
+	const int err = tg_order_query(order);
+	const struct tg_database *database;
+
+	if (err)
+		return err;
+	database = &order->call.target->database;
+	if (!database->engine->manage)
+		return tg_fail(&order->error, -EOPNOTSUPP,
+			       "database %s is %s, and this needs a columnar one",
+			       database->source.name, database->engine->name);
+	order->call.manages = true;
+	return 0;
+}
+
 static int tg_order_request_list(struct tg_order *order)
 {
 	tg_dispatcher_list(&order->gateway->dispatcher, tg_order_out(order));
@@ -127,6 +143,7 @@ static const struct tg_order_kind tg_order_kinds[TG_CONTROL_TYPES] = {
 	[TG_CONTROL_SERVICE_CALL] = { tg_order_service_call, .blocks = true,
 				      .calls = true },
 	[TG_CONTROL_QUERY] = { tg_order_query, .calls = true },
+	[TG_CONTROL_MANAGE] = { tg_order_manage, .calls = true },
 	[TG_CONTROL_REQUEST_LIST] = { tg_order_request_list },
 	[TG_CONTROL_REQUEST_CANCEL] = { tg_order_request_cancel },
 };

@@ -12,13 +12,13 @@
 
 static int tg_engine_check(const char *text, struct tg_error *error)
 {
-	static const char *const names[] = { "sqlite", "postgres", "odbc" };
+	static const char *const names[] = { "sqlite", "postgres", "odbc", "columnar" };
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(names); i++)
 		if (strcasecmp(text, names[i]) == 0)
 			return 0;
 	return tg_fail(error, -EINVAL,
-		       "'%s' is not one of sqlite, postgres and odbc", text);
+		       "'%s' is not one of sqlite, postgres, odbc and columnar", text);
 }
 
 #define TG_AT(member) offsetof(struct tg_database_config, member)
@@ -30,6 +30,10 @@ const struct tg_option tg_database_options[] = {
 	{ "url", TG_OPTION_TEXT, TG_AT(url), "" },
 	{ "max_sessions", TG_OPTION_COUNT, TG_AT(max_sessions), "0",
 	  .max = 19999 },
+	{ "partitions", TG_OPTION_TEXT, TG_AT(columnar.partitions), "" },
+	{ "ca_file", TG_OPTION_TEXT, TG_AT(columnar.ca_file), "" },
+	{ "link_rate", TG_OPTION_RATE, TG_AT(columnar.link_rate), "off" },
+	{ "memory_limit", TG_OPTION_SIZE, TG_AT(columnar.memory_limit), "off" },
 	{ 0 },
 };
 
@@ -62,7 +66,7 @@ int tg_database_open(struct tg_database *database,
 	int err;
 
 	*database = (struct tg_database){
-		.source = { config->name, config->path, config->url },
+		.source = { config->name, config->path, config->url, config->columnar },
 		.max_packages = max_packages,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+/* tidegate load and tidegate table, for columnar databases. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/json_writer.h"
+#include "cli/daemon.h"
+
+#define TG_COPY_BYTES ((size_t)1024 * 1024)
+#define TG_BAR "##############################"
+
+static const struct tg_format {
+	const char *ending;
+	const char *name;
+} tg_formats[] = {
+	{ ".csv", "csv" },	{ ".tsv", "csv" },	   { ".jsonl", "jsonl" },
+	{ ".ndjson", "jsonl" }, { ".parquet", "parquet" },
+};
+
+/* Opens the request; tg_query_manage() closes it. */
+static void tg_table_request(struct tg_cli *cli, struct tg_buf *out, const char *command)
+{
+	tg_json_open_object(out, NULL);
+	tg_json_string(out, "command", command);
+	tg_json_string(out, "table", cli->arg_count ? cli->args[0] : NULL);
+}
+
+/* The commands of this file are named as the engine's are. */
+static enum tg_exit tg_table_command(struct tg_cli *cli)
+{
+	struct tg_buf request = { 0 };
+
+	tg_table_request(cli, &request, strchr(cli->command->name, ' ') + 1);
+	return tg_query_manage(cli, &request);
+}
+
+static const char *tg_load_format(const struct tg_cli *cli)
+{
+	const char *ending = strrchr(cli->args[1], '.');
+
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_formats); i++)
+		if (cli->options[TG_OPT_FORMAT] ?
+			    strcasecmp(cli->options[TG_OPT_FORMAT], tg_formats[i].name) == 0 :
+			    ending && strcasecmp(ending, tg_formats[i].ending) == 0)
+			return tg_formats[i].name;
+	return NULL;
+}
+
+static void tg_load_progress(const char *phase, off_t done, off_t size)
+{
+	const int width = sizeof(TG_BAR) - 1;
+
+	if (size && done <= size && isatty(STDERR_FILENO))
+		fprintf(stderr, "\r[%-*.*s] %s\033[K", width, (int)(done * width / size), TG_BAR, phase);
+}
+
+static int tg_load_copy(int from, int to, struct tg_error *error)
+{
+	char *bytes = tg_zalloc(TG_COPY_BYTES);
+	struct stat status = { 0 };
+	off_t done = 0;
+	ssize_t len;
+	int err = 0;
+
+	fstat(from, &status);
+	while (!err && (len = read(from, bytes, TG_COPY_BYTES))) {
+		errno = len < 0 ? errno : ENOSPC;
+		if (len < 0 || write(to, bytes, len) != len)
+			err = tg_error_set_errno(error, "cannot copy it to the state folder");
+		done += len;
+		tg_load_progress("reading", done, status.st_size);
+	}
+	tg_load_progress("partitioning", done, done);
+	free(bytes);
+	return err;
+}
+
+/*
+ * The daemon's SQL can read no file but in this folder, and the daemon may not
+ * have the right to read the user's. Appends the copy's path to path.
+ */
+static int tg_load_hand_over(struct tg_cli *cli, struct tg_buf *path)
+{
+	const char *file = cli->args[1];
+	const int from = strcmp(file, "-") ? open(file, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
+	struct stat owner;
+	int to = -1, err;
+
+	tg_buf_printf(path, "%s/" TG_INCOMING_FOLDER "/XXXXXX", state);
+	if (from < 0)
+		err = tg_error_set_errno(&cli->error, "cannot open it");
+	else if (stat(state, &owner) || (to = mkstemp((char *)tg_buf_cstr(path))) < 0)
+		err = tg_error_set_errno(&cli->error, "cannot write to %s/" TG_INCOMING_FOLDER, state);
+	else if (fchown(to, owner.st_uid, -1))
+		err = tg_error_set_errno(&cli->error, "cannot give it to the daemon");
+	else
+		err = tg_load_copy(from, to, &cli->error);
+	if (to >= 0)
+		close(to);
+	if (from >= 0)
+		close(from);
+	free(state);
+	return err;
+}
+
+static enum tg_exit tg_load_ask(struct tg_cli *cli, const char *copy)
+{
+	const char *const *options = cli->options;
+	struct tg_buf request = { 0 }, path = { 0 };
+
+	tg_buf_printf(&path, TG_INCOMING_FOLDER "%s", strrchr(copy, '/'));
+	tg_table_request(cli, &request, "load");
+	tg_json_str(&request, "path", tg_buf_str(&path));
+	tg_json_string(&request, "format", tg_load_format(cli));
+	tg_json_string(&request, "key", options[TG_OPT_PARTITION_BY]);
+	tg_json_string(&request, "partitions", options[TG_OPT_PARTITIONS]);
+	tg_json_bool(&request, "replicated", options[TG_OPT_REPLICATED]);
+	tg_json_bool(&request, "append", options[TG_OPT_APPEND]);
+	tg_buf_free(&path);
+	return tg_query_manage(cli, &request);
+}
+
+/* Fails before the copy if the database cannot take it, and opens it if it can. */
+static int tg_load_knock(struct tg_cli *cli)
+{
+	const struct tg_control_request request = {
+		TG_CONTROL_MANAGE,
+		{ [TG_ATTR_DATABASE] = tg_cli_value(cli, TG_OPT_DATABASE),
+		  [TG_ATTR_DATA] = TG_STR("{\"command\":\"list\"}") },
+	};
+	struct tg_buf reply = { 0 };
+	const int err = tg_cli_ask(cli, &request, &reply);
+
+	tg_buf_free(&reply);
+	return err;
+}
+
+static enum tg_exit tg_load(struct tg_cli *cli)
+{
+	const char *const *options = cli->options;
+	enum tg_exit status = TG_EXIT_FAILED;
+	struct tg_buf copy = { 0 };
+
+	if (options[TG_OPT_REPLICATED] && (options[TG_OPT_PARTITION_BY] || options[TG_OPT_PARTITIONS]))
+		return tg_fail(&cli->error, TG_EXIT_USAGE,
+			       "a replicated table has no key, and lies on every partition");
+	if (!tg_load_format(cli))
+		return tg_fail(&cli->error, TG_EXIT_USAGE,
+			       "give --format csv, jsonl or parquet for %s", cli->args[1]);
+	if (tg_load_knock(cli))
+		return TG_EXIT_FAILED;
+
+	if (!tg_load_hand_over(cli, &copy))
+		status = tg_load_ask(cli, copy.data);
+	if (isatty(STDERR_FILENO))
+		fputs("\r\033[K", stderr);
+	if (status != TG_EXIT_DONE)
+		tg_error_prefix(&cli->error, "%s", cli->args[1]);
+	unlink(tg_buf_cstr(&copy));
+	tg_buf_free(&copy);
+	return status;
+}
+
+const struct tg_command tg_table_commands[] = {
+	{
+		.name = "load",
+		.synopsis = "--database DB TABLE FILE [--partition-by COLUMN | --replicated] [--partitions LIST] [--append] [--format FORMAT]",
+		.summary = "Load a CSV, JSON Lines or Parquet file into a columnar table",
+		.details =
+			"The file replaces the table's rows, or with --append adds to them, all at once\n"
+			"or not at all. Its ending gives the format; with -, it is on standard input.\n"
+			"The key is the first column unless it is named. --partitions 0,2 uses only those.",
+		.example = "tidegate load --database warehouse sales sales.csv --partition-by id",
+		.options = TG_TAKES(DATABASE) | TG_TAKES(PARTITION_BY) | TG_TAKES(REPLICATED) |
+			   TG_TAKES(PARTITIONS) | TG_TAKES(APPEND) | TG_TAKES(FORMAT),
+		.min_args = 2,
+		.max_args = 2,
+		.run = tg_load,
+	},
+	{
+		.name = "table list",
+		.synopsis = "--database DB [--json]",
+		.summary = "List the tables of a columnar database",
+		.example = "tidegate table list --database warehouse",
+		.options = TG_TAKES(DATABASE) | TG_TAKES(JSON),
+		.run = tg_table_command,
+	},
+	{
+		.name = "table show",
+		.synopsis = "--database DB [--json] TABLE",
+		.summary = "Show a columnar table's columns",
+		.example = "tidegate table show --database warehouse sales",
+		.options = TG_TAKES(DATABASE) | TG_TAKES(JSON),
+		.min_args = 1,
+		.max_args = 1,
+		.run = tg_table_command,
+	},
+	{
+		.name = "table drop",
+		.synopsis = "--database DB TABLE",
+		.summary = "Drop a columnar table",
+		.example = "tidegate table drop --database warehouse sales",
+		.options = TG_TAKES(DATABASE),
+		.min_args = 1,
+		.max_args = 1,
+		.run = tg_table_command,
+	},
+	{ 0 },
+};

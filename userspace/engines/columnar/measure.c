@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* Takes aggregates apart into measures, and measures apart across a join. */
+#include "engines/columnar/plan.h"
+
+static const char *const tg_op_names[] = {
+	[TG_OP_COUNT] = "count", [TG_OP_SUM] = "sum",
+	[TG_OP_MIN] = "min", [TG_OP_MAX] = "max",
+};
+
+bool tg_function_is_mergeable(const json_t *node)
+{
+	return tg_function_is_plain(node) && !tg_argument(node, 1) &&
+	       tg_is_among(tg_member(node, "function_name"),
+			   "count_star count sum avg min max");
+}
+
+const char *tg_key_add(struct tg_block *block, const struct tg_expr *expr,
+		       const char *name)
+{
+	int at = 0;
+
+	while (at < block->key_count && strcmp(block->keys[at].sql, expr->sql) != 0)
+		at++;
+	if (at == TG_MAX_TERMS)
+		return NULL;
+	if (at == block->key_count) {
+		block->keys[block->key_count++] = *expr;
+		block->key_names[at] = name;
+	}
+	return tg_text(block->work, TG_BODY ".%s",
+		       tg_quote_name(block->work, block->key_names[at]));
+}
+
+/* Returns the SQL that merges it. */
+static const char *tg_measure_add(struct tg_block *block,
+				  const struct tg_measure *measure,
+				  enum tg_measure_op op)
+{
+	const int at = block->measure_count++;
+
+	block->measures[at] = *measure;
+	block->measures[at].op = op;
+	return tg_text(block->work, "%s(" TG_BODY ".tidegate_m%d)",
+		       tg_op_names[op == TG_OP_COUNT ? TG_OP_SUM : op], at);
+}
+
+static const char *tg_expr_type(struct tg_block *block, const json_t *node,
+				const struct tg_expr *expr)
+{
+	struct tg_work *work = block->work;
+	const char *from = "";
+	struct tg_place place;
+
+	if (tg_resolve(block, node, &place))
+		return tg_place_column(block, place)->type;
+	tg_each_bit(i, expr->leaves)
+		tg_append(work, &from, ", ",
+			  tg_text(work, "%s t%d",
+				  tg_shard_name(work, block->leaves[i].table, TG_SHARD_SAMPLE), i));
+	return tg_element(
+		json_array_get(tg_describe(work, tg_text(work, "SELECT %s FROM %s", expr->sql, from)), 0),
+		1);
+}
+
+/* The type in which DuckDB sums this one; NULL if it is not a number. */
+static const char *tg_sum_type(struct tg_work *work, const char *type)
+{
+	if (tg_type_is_integer(type))
+		return "HUGEINT";
+	if (tg_is_among(type, "FLOAT DOUBLE"))
+		return "DOUBLE";
+	if (strncmp(type, "DECIMAL(", 8) == 0 && !strchr(type, '['))
+		return tg_text(work, "DECIMAL(38%s", strchr(type, ','));
+	return NULL;
+}
+
+/* Its argument is one more key, so that no value is merged away too soon. */
+static const char *tg_distinct_split(struct tg_block *block, const char *name,
+				     const struct tg_measure *measure)
+{
+	struct tg_work *work = block->work;
+	const char *value, *filter;
+
+	value = tg_key_add(block, &measure->argument,
+			   tg_text(work, "tidegate_value_%d", block->key_count));
+	if (!value || !measure->filter.sql)
+		return value ? tg_text(work, "%s(DISTINCT %s)", name, value) : NULL;
+	filter = tg_key_add(block, &measure->filter,
+			    tg_text(work, "tidegate_value_%d", block->key_count));
+	return filter ? tg_text(work, "%s(DISTINCT %s) FILTER (WHERE %s)", name, value, filter) : NULL;
+}
+
+static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
+				struct tg_measure *measure, bool averages)
+{
+	struct tg_work *work = block->work;
+	const char *sum;
+
+	measure->sum_type = tg_sum_type(work, tg_expr_type(block, argument, &measure->argument));
+	if (!measure->sum_type)
+		return NULL;
+	/* Infinity and rounding keep a product of floats from distributing. */
+	if (tg_member_is(argument, "function_name", "*") &&
+	    !tg_is_among(measure->sum_type, "DOUBLE"))
+		for (int i = 0; i < 2; i++)
+			tg_expr_read(block, tg_argument(argument, i), &measure->factors[i]);
+	sum = tg_text(work, "CAST(%s AS %s)", tg_measure_add(block, measure, TG_OP_SUM),
+		      averages ? "DOUBLE" : measure->sum_type);
+	if (!averages)
+		return sum;
+	return tg_text(work, "(%s / CAST(%s AS DOUBLE))", sum,
+		       tg_measure_add(block, measure, TG_OP_COUNT));
+}
+
+const char *tg_aggregate_split(struct tg_block *block, const json_t *node)
+{
+	const json_t *argument = tg_argument(node, 0), *filter = tg_child(node, "filter");
+	const bool distinct = json_is_true(json_object_get(node, "distinct"));
+	const char *name = tg_member(node, "function_name");
+	const bool counts = tg_is_among(name, "count count_star");
+	struct tg_measure measure = { 0 };
+
+	if (block->measure_count + 2 > TG_MAX_TERMS ||
+	    (argument && !tg_expr_read(block, argument, &measure.argument)) ||
+	    (filter && !(tg_expr_read(block, filter, &measure.filter) && measure.filter.leaves)) ||
+	    (!measure.argument.leaves && (distinct || !counts)))
+		return NULL;
+	if (tg_is_among(name, "min max"))
+		return tg_measure_add(block, &measure,
+				      tg_is_among(name, "min") ? TG_OP_MIN : TG_OP_MAX);
+	if (distinct)
+		return tg_distinct_split(block, name, &measure);
+	if (counts)
+		return tg_text(block->work, "CAST(coalesce(%s, 0) AS BIGINT)",
+			       tg_measure_add(block, &measure, TG_OP_COUNT));
+	return tg_sum_split(block, argument, &measure, tg_is_among(name, "avg"));
+}
+
+bool tg_block_counts_rows(const struct tg_block *block)
+{
+	for (int i = 0; i < block->measure_count; i++)
+		if (block->measures[i].op <= TG_OP_SUM)
+			return true;
+	return false;
+}
+
+/*
+ * Whether an expression can be aggregated within the early leaf. A row that an
+ * outer join makes up never gets there, so it must count for nothing.
+ */
+static bool tg_goes_below(const struct tg_block *block, const struct tg_expr *expr,
+			  uint64_t early)
+{
+	return early && (!expr->sql || expr->leaves == early) &&
+	       (expr->strict || !block->leaves[__builtin_ctzll(early)].nullable);
+}
+
+/* The part of a measure that goes below, and in *rest the factor that stays. */
+static const struct tg_expr *tg_part_below(const struct tg_block *block,
+					   const struct tg_measure *measure,
+					   uint64_t early, const struct tg_expr **rest)
+{
+	*rest = NULL;
+	if (tg_goes_below(block, &measure->argument, early))
+		return &measure->argument;
+	for (int i = 0; i < 2 && measure->op == TG_OP_SUM; i++)
+		if (measure->factors[i].sql &&
+		    tg_goes_below(block, &measure->factors[i], early) &&
+		    !(measure->factors[!i].leaves & early)) {
+			*rest = &measure->factors[!i];
+			return &measure->factors[i];
+		}
+	return NULL;
+}
+
+/* A row of the join stands for as many as its early leaf had merged. */
+static const char *tg_weighted(struct tg_block *block,
+			       const struct tg_measure *measure, uint64_t early)
+{
+	struct tg_work *work = block->work;
+	const char *value = measure->argument.sql, *weight = "1";
+
+	if (early)
+		weight = tg_text(work, "coalesce(t%d.tidegate_rows, 1)", __builtin_ctzll(early));
+	if (measure->op == TG_OP_COUNT)
+		return value ? tg_text(work, "(CASE WHEN %s IS NOT NULL THEN %s END)", value, weight) : weight;
+	if (measure->op == TG_OP_SUM && early)
+		return tg_text(work, "(CAST(%s AS %s) * %s)", value, measure->sum_type, weight);
+	return value;
+}
+
+struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
+				 json_t *columns)
+{
+	const struct tg_measure *measure = &block->measures[at];
+	const struct tg_expr *filter = &measure->filter, *rest;
+	const struct tg_expr *part = NULL;
+	struct tg_work *work = block->work;
+	struct tg_share share = { 0 };
+
+	if (__builtin_popcountll(early) == 1)
+		part = tg_part_below(block, measure, early, &rest);
+	if (!part) {
+		share.above = tg_weighted(block, measure, early);
+		rest = &measure->argument;
+	} else {
+		share.below = tg_text(work, "%s(%s)", tg_op_names[measure->op],
+				      part->sql ? part->sql : "*");
+		share.above = tg_text(work, "t%d.tidegate_m%d", __builtin_ctzll(early), at);
+		if (rest)
+			share.above = tg_text(work, "(%s * %s)", share.above, rest->sql);
+	}
+	if (rest)
+		json_object_update(columns, rest->columns);
+
+	if (part && filter->leaves == early) {
+		share.below = tg_text(work, "%s FILTER (WHERE %s)", share.below, filter->sql);
+	} else if (filter->sql) {
+		share.above = tg_text(work, "(CASE WHEN %s THEN %s END)", filter->sql, share.above);
+		json_object_update(columns, filter->columns);
+	}
+	return share;
+}

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The planner rewrites SQL to SQL. It takes each SELECT of DuckDB's syntax tree
+ * as a block, and splits that into
+ *
+ *	the top		what it does not understand, which stays in the tree
+ *	the body	joins, filters, keys and measures, which it writes anew
+ *
+ * The body yields keys and measures that the top merges by sum, min or max.
+ * Merging is the same however often the rows were grouped before, so the top
+ * does not depend on the candidate, which says where the body runs and what is
+ * grouped early. New SQL goes into the tree as holes, which are filled once
+ * DuckDB has printed it.
+ */
+#ifndef TG_COLUMNAR_PLAN_H
+#define TG_COLUMNAR_PLAN_H
+
+#include "engines/columnar/store.h"
+
+/* A block with more than this runs as written. */
+#define TG_MAX_LEAVES 16
+#define TG_MAX_TERMS 96
+
+#define TG_STEP_VIEW "tidegate_step_%zu"
+#define TG_BODY "tidegate_body"
+
+enum tg_effort {
+	TG_AS_WRITTEN,
+	TG_PUSH_DOWN, /* filters, columns and joins */
+	TG_REWRITE,   /* and the three strategies */
+};
+
+struct tg_planner {
+	struct tg_work *work;
+	const struct tg_manifest *manifest;
+	enum tg_effort effort;
+	bool distant; /* rows cost something to move */
+	json_t *ctes; /* names that may hide a table */
+	json_t *holes;
+	json_t *plan;
+};
+
+/*
+ * An expression that gives the same value wherever and however often it runs.
+ * A set of columns is an object: each one's SQL, and where it is.
+ */
+struct tg_expr {
+	const char *sql; /* NULL: there is none */
+	json_t *columns;
+	uint64_t leaves;
+	bool strict; /* NULL if all its columns are */
+};
+
+struct tg_place {
+	int leaf;
+	int column;
+};
+
+/* A table in FROM. The body calls it t and its number. */
+struct tg_leaf {
+	json_t *node;
+	const struct tg_table *table;
+	const char *alias;
+	bool nullable;	     /* an outer join can make up rows of it */
+	const char *filter;  /* applied as it is read; may be "" */
+	uint64_t partitions; /* those that the filter leaves */
+	double rows;	     /* after the filter */
+};
+
+/* A term of WHERE or ON that is more than one leaf's filter. */
+struct tg_condition {
+	const json_t *join; /* NULL for WHERE */
+	struct tg_expr expr;
+	bool equates; /* it is left = right */
+	struct tg_place left;
+	struct tg_place right;
+};
+
+enum tg_measure_op {
+	TG_OP_COUNT,
+	TG_OP_SUM,
+	TG_OP_MIN,
+	TG_OP_MAX,
+};
+
+struct tg_measure {
+	enum tg_measure_op op;
+	struct tg_expr argument;
+	struct tg_expr filter;
+	struct tg_expr factors[2]; /* of an exact product that is summed */
+	const char *sum_type;
+};
+
+struct tg_block {
+	struct tg_planner *planner;
+	struct tg_work *work;
+	json_t *node;
+
+	struct tg_leaf leaves[TG_MAX_LEAVES];
+	int leaf_count;
+	struct tg_condition conditions[TG_MAX_TERMS];
+	int condition_count;
+	json_t *residue; /* the terms of WHERE that stay in the top */
+	bool regular;	 /* the body can say all of FROM */
+
+	json_t *top;
+	bool groups; /* the top merges, so the body may group */
+	struct tg_expr keys[TG_MAX_TERMS];
+	const char *key_names[TG_MAX_TERMS];
+	int key_count;
+	struct tg_measure measures[TG_MAX_TERMS];
+	int measure_count;
+};
+
+struct tg_candidate {
+	bool on_partitions; /* else the leaves are gathered, and joined here */
+	bool partial;	    /* each partition groups before it ships */
+	uint64_t early;	    /* the leaves that are grouped before the join */
+	double cost;	    /* roughly, in nanoseconds */
+};
+
+static inline const struct tg_column *tg_place_column(const struct tg_block *block,
+						      struct tg_place place)
+{
+	return &block->leaves[place.leaf].table->columns[place.column];
+}
+
+/* tree.c */
+json_t *tg_tree_parse(struct tg_work *work, const char *sql);
+const char *tg_tree_print(struct tg_planner *planner, json_t *tree);
+
+/* Whether DuckDB prints the tree as SQL that has the same tree. */
+bool tg_tree_survives(struct tg_planner *planner, json_t *tree);
+
+/* The name of the column that an expression without an alias makes. */
+const char *tg_tree_name(struct tg_planner *planner, json_t *expression);
+
+/* Turns a node into a stand-in for this SQL. */
+void tg_hole_expression(struct tg_planner *planner, json_t *node, const char *sql);
+void tg_hole_table(struct tg_planner *planner, json_t *node, const char *sql);
+
+/* Calls visit() for each member or element, until it returns false. */
+bool tg_tree_all(json_t *node, bool (*visit)(json_t *child, void *context),
+		 void *context);
+
+static inline json_t *tg_argument(const json_t *function, size_t at)
+{
+	return json_object_get(
+		json_array_get(json_object_get(function, "arguments"), at),
+		"expression");
+}
+
+/* NULL for null too. */
+static inline json_t *tg_child(const json_t *node, const char *key)
+{
+	json_t *child = json_object_get(node, key);
+
+	return json_is_null(child) ? NULL : child;
+}
+
+/* expr.c */
+bool tg_function_is_plain(const json_t *node);
+bool tg_function_is_scalar(const json_t *node);
+
+/* False unless node is a reference to one column of one leaf. */
+bool tg_resolve(const struct tg_block *block, const json_t *node,
+		struct tg_place *place);
+
+/* Whether a column reference could have to do with any leaf. */
+bool tg_mentions(const struct tg_block *block, const json_t *node);
+bool tg_expr_read(struct tg_block *block, const json_t *node, struct tg_expr *expr);
+struct tg_place tg_place_of(const json_t *member);
+
+/* block.c */
+const struct tg_table *tg_table_named(const struct tg_planner *planner,
+				      const json_t *node);
+
+/* Finds the leaves, and no more. The caller frees the block. */
+struct tg_block *tg_block_new(struct tg_planner *planner, json_t *node);
+void tg_block_read_conditions(struct tg_block *block);
+uint64_t tg_leaves_under(const struct tg_block *block, const json_t *from);
+
+/* The partitions that can each run the join by themselves, or 0. */
+uint64_t tg_block_home(const struct tg_block *block);
+
+/* top.c: false if the block cannot be split. */
+bool tg_block_split(struct tg_block *block);
+
+/* measure.c: SQL that merges an aggregate, or NULL if it cannot be merged. */
+bool tg_function_is_mergeable(const json_t *node);
+const char *tg_aggregate_split(struct tg_block *block, const json_t *node);
+
+/* Returns the key's SQL in the top, or NULL if there are too many. */
+const char *tg_key_add(struct tg_block *block, const struct tg_expr *expr,
+		       const char *name);
+bool tg_block_counts_rows(const struct tg_block *block);
+
+/* A measure, when the leaves in early are grouped before the join. */
+struct tg_share {
+	const char *below; /* an aggregate for that leaf, or NULL */
+	const char *above; /* what each row of the join contributes */
+};
+
+/* Adds the columns that above needs to the set. */
+struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
+				 json_t *columns);
+
+/* body.c: the columns of a leaf that the join and what follows it need. */
+json_t *tg_leaf_columns(struct tg_block *block, int leaf, uint64_t early);
+const char *tg_body_sql(struct tg_block *block, const struct tg_candidate *candidate);
+
+/* A query for these columns of a leaf's rows, from all its partitions. */
+const char *tg_leaf_gather(struct tg_block *block, int leaf, const char *columns);
+
+/* cost.c */
+struct tg_candidate tg_block_choose(struct tg_block *block);
+
+/* plan.c: adds a line to what --explain shows. */
+void tg_note(struct tg_planner *planner, const char *line);
+
+/*
+ * A plan is an object:
+ *
+ * sql		the last step, which runs here
+ * columns	what DuckDB describes the query as written to give
+ * steps	for tg_remote_fetch(); sql reads each as TG_STEP_VIEW
+ * gather	the names of remote tables that sql reads whole
+ * notes	for --explain
+ * rewritten	there unless sql is the query as written
+ *
+ * and what tg_plan_fits() needs. It lasts as long as the work.
+ */
+json_t *tg_plan_make(struct tg_work *work, const struct tg_manifest *manifest,
+		     const char *sql, enum tg_effort effort);
+
+/* Whether the plan holds for these tables and the work's parameters. */
+bool tg_plan_fits(struct tg_work *work, const struct tg_manifest *manifest,
+		  const json_t *plan);
+
+/* query.c */
+struct tg_query {
+	const char *sql;
+	enum tg_effort effort;
+	bool explain;
+	json_t *plans; /* earlier ones, latest last; or NULL */
+};
+
+/* Refuses all but one SELECT, and returns that in a form that can be nested. */
+const char *tg_query_check(struct tg_work *work, const char *sql);
+void tg_query_run(struct tg_work *work, const struct tg_query *query);
+
+#endif /* TG_COLUMNAR_PLAN_H */

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+/* Runs a query on one version of every table, and explains how. */
+#include "engines/columnar/plan.h"
+#include "engines/columnar/remote.h"
+#include "engines/lexer.h"
+
+/* For a service: one for each set of parameter types and pruned partitions. */
+#define TG_MAX_PLANS 32
+
+const char *tg_query_check(struct tg_work *work, const char *sql)
+{
+	const struct tg_dialect *dialect = &tidegate_engine.dialect;
+	const struct tg_str first = tg_first_word(sql, dialect);
+	const char *verb = tg_text(work, "%.*s", TG_STR_ARG(first));
+	const char *at = sql, *end = sql;
+	struct tg_str token;
+
+	if (tg_is_among(verb, "INSERT UPDATE DELETE MERGE TRUNCATE"))
+		tg_work_fail(work, "42807",
+			     "%s is refused: a columnar table changes only through tidegate load",
+			     verb);
+	while ((token = tg_next_token(&at, dialect)).len)
+		if (!tg_token_is(token, ";"))
+			end = at;
+	return tg_text(work,
+		       tg_is_among(verb, "DESCRIBE DESC SHOW SUMMARIZE") ? "SELECT * FROM (%.*s)" : "%.*s",
+		       (int)(end - sql), sql);
+}
+
+/* DuckDB takes its snapshot at the first read, not at BEGIN. */
+static struct tg_manifest *tg_snapshot_take(struct tg_work *work)
+{
+	struct tg_manifest *manifest;
+
+	pthread_rwlock_rdlock(&work->store->switch_lock);
+	tg_sql(work, "BEGIN TRANSACTION READ ONLY");
+	tg_sql(work, "SELECT 1 FROM tidegate.format WHERE false");
+	manifest = tg_manifest_get(work->store);
+	pthread_rwlock_unlock(&work->store->switch_lock);
+	return manifest;
+}
+
+/* The views go with the transaction. Returns the steps, with their figures. */
+static json_t *tg_inputs_fetch(struct tg_work *work, const struct tg_manifest *manifest,
+			       const json_t *plan)
+{
+	json_t *steps = tg_keep(work, json_deep_copy(json_object_get(plan, "steps")));
+	const char *name;
+	json_t *item;
+
+	tg_remote_fetch(work, steps);
+	tg_each(item, steps)
+		tg_sql(work, "CREATE TEMP VIEW " TG_STEP_VIEW " AS %s", item_at, tg_member(item, "query"));
+	json_object_foreach(json_object_get(plan, "gather"), name, item)
+		tg_sql(work, "CREATE TEMP VIEW %s AS %s", tg_quote_name(work, name),
+		       tg_remote_gather(work, tg_manifest_find(manifest, name)));
+	return steps;
+}
+
+static void tg_plan_verify(struct tg_work *work, json_t *plan)
+{
+	const json_t *wanted = json_object_get(plan, "columns"), *found, *column;
+	bool same;
+
+	if (!json_object_get(plan, "rewritten") || json_object_get(plan, "verified"))
+		return;
+	found = tg_describe(work, tg_member(plan, "sql"));
+	same = json_array_size(found) == json_array_size(wanted);
+	tg_each(column, wanted)
+		same &= !strcmp(tg_element(column, 1), tg_element(json_array_get(found, column_at), 1));
+	if (same)
+		json_object_set_new(plan, "verified", json_true());
+	else
+		tg_work_fail(work, "58004", "the plan changes the result's types");
+}
+
+static void tg_line_add(json_t *lines, const char *text)
+{
+	json_array_append_new(lines, json_pack("{ss}", "plan", text));
+}
+
+static void tg_explain(struct tg_work *work, const json_t *plan, const json_t *steps,
+		       const char *last, const char *setback)
+{
+	json_t *lines = tg_keep(work, json_array()), *item;
+	const char *name;
+
+	if (setback)
+		tg_line_add(lines, tg_text(work, "as written, since the plan failed: %s", setback));
+	tg_each(item, json_object_get(plan, "notes"))
+		tg_line_add(lines, json_string_value(item));
+	tg_each(item, steps)
+		tg_line_add(lines,
+			    tg_text(work, "step %zu on partition %lld: %lld rows shipped in %lld bytes, %.1f ms",
+				    item_at, json_integer_value(json_object_get(item, "partition")),
+				    json_integer_value(json_object_get(item, "rows")),
+				    json_integer_value(json_object_get(item, "bytes")),
+				    json_real_value(json_object_get(item, "ms"))));
+	json_object_foreach(json_object_get(plan, "gather"), name, item)
+		tg_line_add(lines, tg_text(work, "gather all of %s", name));
+	tg_line_add(lines, last);
+	tg_objects_send(work, "plan", lines);
+}
+
+static json_t *tg_plan_get(struct tg_work *work, const struct tg_manifest *manifest,
+			   const struct tg_query *query)
+{
+	json_t *plan;
+
+	tg_each(plan, query->plans)
+		if (tg_plan_fits(work, manifest, plan))
+			return plan;
+	return tg_plan_make(work, manifest, query->sql, query->effort);
+}
+
+/* Returns whether the outcome, if it is a failure, may be the plan's doing. */
+static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
+			     const char *setback)
+{
+	struct tg_manifest *manifest = tg_snapshot_take(work);
+	json_t *plan = tg_plan_get(work, manifest, query);
+	const bool suspect = plan && (work->err || json_object_get(plan, "rewritten"));
+	const json_t *steps = tg_inputs_fetch(work, manifest, plan);
+	const uint64_t start_ns = tg_now_ns();
+	uint64_t rows;
+
+	tg_plan_verify(work, plan);
+	rows = tg_rows_send(work, tg_member(plan, "sql"), json_object_get(plan, "columns"), query->explain);
+	if (query->explain)
+		tg_explain(work, plan, steps,
+			   tg_text(work, "last step: %ju rows, %.1f ms", (uintmax_t)rows,
+				   (double)(tg_now_ns() - start_ns) / TG_NS_PER_MS),
+			   setback);
+	if (!work->err && query->plans && !json_object_get(plan, "cached")) {
+		json_object_set_new(plan, "cached", json_true());
+		json_array_append(query->plans, plan);
+		if (json_array_size(query->plans) > TG_MAX_PLANS)
+			json_array_remove(query->plans, 0);
+	}
+	tg_transaction_end(work, false);
+	tg_manifest_put(work->store, manifest);
+	return suspect;
+}
+
+/*
+ * A filter that is pushed down sees rows that a join would have kept from it,
+ * and can fail on them. So an error counts only if the query as written has it.
+ */
+void tg_query_run(struct tg_work *work, const struct tg_query *query)
+{
+	const struct tg_query plain = { query->sql, TG_AS_WRITTEN, query->explain };
+	struct tg_error setback;
+
+	if (work->err || !tg_query_attempt(work, query, NULL) || work->err != -EIO)
+		return;
+	setback = work->run->error;
+	work->err = 0;
+	work->run->sink->rewind(work->run->sink);
+	tg_query_attempt(work, &plain, setback.text);
+}
