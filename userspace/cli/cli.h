@@ -63,7 +63,7 @@ struct tg_command {
 	const char *summary;  /* one line */
 	const char *details;  /* for --help; may be NULL */
 	const char *example;  /* a whole command line */
-	uint64_t options; /* TG_TAKES() of each */
+	uint64_t options;     /* TG_TAKES() of each */
 	int min_args;
 	int max_args;
 	enum tg_exit (*run)(struct tg_cli *cli);

@@ -175,15 +175,17 @@ static enum tg_exit tg_request_cancel(struct tg_cli *cli)
 const struct tg_command tg_query_commands[] = {
 	{
 		.name = "query",
-		.synopsis = "[--database DB] [--json | --csv] [--explain] [--no-rewrite] SQL",
+		.synopsis =
+			"[--database DB] [--json | --csv] [--explain] [--no-rewrite] SQL",
 		.summary = "Run SQL on one of the daemon's databases",
 		.details =
 			"With -, the SQL is on standard input. Several statements are one transaction,\n"
 			"and one of them may return rows. Interrupting the command cancels it.\n"
-"On a columnar database, --explain runs the query and shows its plan instead of\n"
-"its rows, and --no-rewrite turns early and partial grouping off.",
+			"On a columnar database, --explain runs the query and shows its plan instead of\n"
+			"its rows, and --no-rewrite turns early and partial grouping off.",
 		.example = "tidegate query 'SELECT count(*) FROM products'",
-		.options = TG_TAKES(DATABASE) | TG_TAKES(JSON) | TG_TAKES(CSV) | TG_TAKES(EXPLAIN) | TG_TAKES(NO_REWRITE),
+		.options = TG_TAKES(DATABASE) | TG_TAKES(JSON) | TG_TAKES(CSV) |
+			   TG_TAKES(EXPLAIN) | TG_TAKES(NO_REWRITE),
 		.min_args = 1,
 		.max_args = 1,
 		.run = tg_query,

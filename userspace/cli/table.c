@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* tidegate load and tidegate table, for columnar databases. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -16,12 +17,14 @@ static const struct tg_format {
 	const char *ending;
 	const char *name;
 } tg_formats[] = {
-	{ ".csv", "csv" },	{ ".tsv", "csv" },	   { ".jsonl", "jsonl" },
-	{ ".ndjson", "jsonl" }, { ".parquet", "parquet" },
+	{ ".csv", "csv" },	   { ".tsv", "csv" },
+	{ ".jsonl", "jsonl" },	   { ".ndjson", "jsonl" },
+	{ ".parquet", "parquet" },
 };
 
 /* Opens the request; tg_query_manage() closes it. */
-static void tg_table_request(struct tg_cli *cli, struct tg_buf *out, const char *command)
+static void tg_table_request(struct tg_cli *cli, struct tg_buf *out,
+			     const char *command)
 {
 	tg_json_open_object(out, NULL);
 	tg_json_string(out, "command", command);
@@ -43,8 +46,10 @@ static const char *tg_load_format(const struct tg_cli *cli)
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_formats); i++)
 		if (cli->options[TG_OPT_FORMAT] ?
-			    strcasecmp(cli->options[TG_OPT_FORMAT], tg_formats[i].name) == 0 :
-			    ending && strcasecmp(ending, tg_formats[i].ending) == 0)
+			    strcasecmp(cli->options[TG_OPT_FORMAT],
+				       tg_formats[i].name) == 0 :
+			    ending && strcasecmp(ending,
+						 tg_formats[i].ending) == 0)
 			return tg_formats[i].name;
 	return NULL;
 }
@@ -54,7 +59,8 @@ static void tg_load_progress(const char *phase, off_t done, off_t size)
 	const int width = sizeof(TG_BAR) - 1;
 
 	if (size && done <= size && isatty(STDERR_FILENO))
-		fprintf(stderr, "\r[%-*.*s] %s\033[K", width, (int)(done * width / size), TG_BAR, phase);
+		fprintf(stderr, "\r[%-*.*s] %s\033[K", width,
+			(int)(done * width / size), TG_BAR, phase);
 }
 
 static int tg_load_copy(int from, int to, struct tg_error *error)
@@ -69,13 +75,36 @@ static int tg_load_copy(int from, int to, struct tg_error *error)
 	while (!err && (len = read(from, bytes, TG_COPY_BYTES))) {
 		errno = len < 0 ? errno : ENOSPC;
 		if (len < 0 || write(to, bytes, len) != len)
-			err = tg_error_set_errno(error, "cannot copy it to the state folder");
+			err = tg_error_set_errno(
+				error, "cannot copy it to the state folder");
 		done += len;
 		tg_load_progress("reading", done, status.st_size);
 	}
 	tg_load_progress("partitioning", done, done);
 	free(bytes);
 	return err;
+}
+
+static const char *tg_load_copy_path; /* for the signal handler */
+
+static void tg_load_interrupted(int number)
+{
+	unlink(tg_load_copy_path);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+/* Takes NULL once the copy is gone. */
+static void tg_load_guard(const char *path)
+{
+	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+
+	if (path)
+		tg_load_copy_path = path;
+	for (size_t i = 0; i < TG_ARRAY_SIZE(numbers); i++)
+		if (signal(numbers[i], path ? tg_load_interrupted : SIG_DFL) ==
+		    SIG_IGN)
+			signal(numbers[i], SIG_IGN);
 }
 
 /*
@@ -85,18 +114,24 @@ static int tg_load_copy(int from, int to, struct tg_error *error)
 static int tg_load_hand_over(struct tg_cli *cli, struct tg_buf *path)
 {
 	const char *file = cli->args[1];
-	const int from = strcmp(file, "-") ? open(file, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+	const int from = strcmp(file, "-") ? open(file, O_RDONLY | O_CLOEXEC) :
+					     dup(STDIN_FILENO);
 	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
 	struct stat owner;
 	int to = -1, err;
 
 	tg_buf_printf(path, "%s/" TG_INCOMING_FOLDER "/XXXXXX", state);
+	tg_load_guard(tg_buf_cstr(path));
 	if (from < 0)
 		err = tg_error_set_errno(&cli->error, "cannot open it");
-	else if (stat(state, &owner) || (to = mkstemp((char *)tg_buf_cstr(path))) < 0)
-		err = tg_error_set_errno(&cli->error, "cannot write to %s/" TG_INCOMING_FOLDER, state);
+	else if (stat(state, &owner) ||
+		 (to = mkstemp((char *)tg_buf_cstr(path))) < 0)
+		err = tg_error_set_errno(
+			&cli->error, "cannot write to %s/" TG_INCOMING_FOLDER,
+			state);
 	else if (fchown(to, owner.st_uid, -1))
-		err = tg_error_set_errno(&cli->error, "cannot give it to the daemon");
+		err = tg_error_set_errno(&cli->error,
+					 "cannot give it to the daemon");
 	else
 		err = tg_load_copy(from, to, &cli->error);
 	if (to >= 0)
@@ -145,12 +180,15 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 	enum tg_exit status = TG_EXIT_FAILED;
 	struct tg_buf copy = { 0 };
 
-	if (options[TG_OPT_REPLICATED] && (options[TG_OPT_PARTITION_BY] || options[TG_OPT_PARTITIONS]))
-		return tg_fail(&cli->error, TG_EXIT_USAGE,
-			       "a replicated table has no key, and lies on every partition");
+	if (options[TG_OPT_REPLICATED] &&
+	    (options[TG_OPT_PARTITION_BY] || options[TG_OPT_PARTITIONS]))
+		return tg_fail(
+			&cli->error, TG_EXIT_USAGE,
+			"a replicated table has no key, and lies on every partition");
 	if (!tg_load_format(cli))
 		return tg_fail(&cli->error, TG_EXIT_USAGE,
-			       "give --format csv, jsonl or parquet for %s", cli->args[1]);
+			       "give --format csv, jsonl or parquet for %s",
+			       cli->args[1]);
 	if (tg_load_knock(cli))
 		return TG_EXIT_FAILED;
 
@@ -161,6 +199,7 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 	if (status != TG_EXIT_DONE)
 		tg_error_prefix(&cli->error, "%s", cli->args[1]);
 	unlink(tg_buf_cstr(&copy));
+	tg_load_guard(NULL);
 	tg_buf_free(&copy);
 	return status;
 }
@@ -168,15 +207,19 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 const struct tg_command tg_table_commands[] = {
 	{
 		.name = "load",
-		.synopsis = "--database DB TABLE FILE [--partition-by COLUMN | --replicated] [--partitions LIST] [--append] [--format FORMAT]",
-		.summary = "Load a CSV, JSON Lines or Parquet file into a columnar table",
+		.synopsis =
+			"--database DB TABLE FILE [--partition-by COLUMN | --replicated] [--partitions LIST] [--append] [--format FORMAT]",
+		.summary =
+			"Load a CSV, JSON Lines or Parquet file into a columnar table",
 		.details =
 			"The file replaces the table's rows, or with --append adds to them, all at once\n"
 			"or not at all. Its ending gives the format; with -, it is on standard input.\n"
 			"The key is the first column unless it is named. --partitions 0,2 uses only those.",
-		.example = "tidegate load --database warehouse sales sales.csv --partition-by id",
-		.options = TG_TAKES(DATABASE) | TG_TAKES(PARTITION_BY) | TG_TAKES(REPLICATED) |
-			   TG_TAKES(PARTITIONS) | TG_TAKES(APPEND) | TG_TAKES(FORMAT),
+		.example =
+			"tidegate load --database warehouse sales sales.csv --partition-by id",
+		.options = TG_TAKES(DATABASE) | TG_TAKES(PARTITION_BY) |
+			   TG_TAKES(REPLICATED) | TG_TAKES(PARTITIONS) |
+			   TG_TAKES(APPEND) | TG_TAKES(FORMAT),
 		.min_args = 2,
 		.max_args = 2,
 		.run = tg_load,

@@ -94,9 +94,10 @@ static int tg_order_manage(struct tg_order *order)
 		return err;
 	database = &order->call.target->database;
 	if (!database->engine->manage)
-		return tg_fail(&order->error, -EOPNOTSUPP,
-			       "database %s is %s, and this needs a columnar one",
-			       database->source.name, database->engine->name);
+		return tg_fail(
+			&order->error, -EOPNOTSUPP,
+			"database %s is %s, and this needs a columnar one",
+			database->source.name, database->engine->name);
 	order->call.manages = true;
 	return 0;
 }

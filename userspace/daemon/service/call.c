@@ -140,7 +140,9 @@ void tg_script_execute(struct tg_database *database, struct tg_call *call)
 		return;
 	run->statement = NULL;
 	tg_result_start(&call->result, run, NULL, &layout);
-	run->status = (call->manages ? database->engine->manage : database->engine->script)(session->handle, call->script, run);
+	run->status = (call->manages ? database->engine->manage :
+				       database->engine->script)(
+		session->handle, call->script, run);
 	if (!run->status)
 		run->status = tg_result_finish(&call->result, run);
 	tg_layout_free(&layout);

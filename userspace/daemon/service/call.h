@@ -14,8 +14,8 @@ struct tg_call {
 	struct tg_service *service; /* NULL for a script */
 	struct tg_json body;	    /* the service's parameters, an object */
 	const char *script;
-	bool manages; /* the script is for the engine's manage() */
-	struct tg_target *target;	       /* the script's database */
+	bool manages;		  /* the script is for the engine's manage() */
+	struct tg_target *target; /* the script's database */
 	struct tg_str registers[TG_REGISTERS]; /* SQLID has a NUL after it */
 	void (*done)(struct tg_call *call);
 

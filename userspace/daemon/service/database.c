@@ -12,13 +12,15 @@
 
 static int tg_engine_check(const char *text, struct tg_error *error)
 {
-	static const char *const names[] = { "sqlite", "postgres", "odbc", "columnar" };
+	static const char *const names[] = { "sqlite", "postgres", "odbc",
+					     "columnar" };
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(names); i++)
 		if (strcasecmp(text, names[i]) == 0)
 			return 0;
 	return tg_fail(error, -EINVAL,
-		       "'%s' is not one of sqlite, postgres, odbc and columnar", text);
+		       "'%s' is not one of sqlite, postgres, odbc and columnar",
+		       text);
 }
 
 #define TG_AT(member) offsetof(struct tg_database_config, member)
@@ -66,7 +68,8 @@ int tg_database_open(struct tg_database *database,
 	int err;
 
 	*database = (struct tg_database){
-		.source = { config->name, config->path, config->url, config->columnar },
+		.source = { config->name, config->path, config->url,
+			    config->columnar },
 		.max_packages = max_packages,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};

@@ -9,7 +9,8 @@ const struct tg_table *tg_table_named(const struct tg_planner *planner,
 {
 	if (!tg_member_is(node, "type", "BASE_TABLE"))
 		return NULL;
-	return tg_manifest_find(planner->manifest, tg_member(node, "table_name"));
+	return tg_manifest_find(planner->manifest,
+				tg_member(node, "table_name"));
 }
 
 static bool tg_leaf_add(struct tg_block *block, json_t *node, bool nullable)
@@ -40,7 +41,8 @@ static bool tg_leaf_add(struct tg_block *block, json_t *node, bool nullable)
 
 static bool tg_join_is_regular(const json_t *node)
 {
-	return tg_is_among(tg_member(node, "join_type"), "INNER LEFT RIGHT FULL OUTER") &&
+	return tg_is_among(tg_member(node, "join_type"),
+			   "INNER LEFT RIGHT FULL OUTER") &&
 	       tg_is_among(tg_member(node, "ref_type"), "REGULAR CROSS") &&
 	       !json_array_size(json_object_get(node, "using_columns")) &&
 	       !tg_member(node, "alias")[0] && !tg_child(node, "sample");
@@ -67,8 +69,10 @@ static void tg_from_read(struct tg_block *block, json_t *node, bool nullable)
 	}
 	if (tg_member(node, "alias")[0])
 		return;
-	tg_from_read(block, tg_child(node, "left"), nullable || tg_join_keeps(node, "right"));
-	tg_from_read(block, tg_child(node, "right"), nullable || tg_join_keeps(node, "left"));
+	tg_from_read(block, tg_child(node, "left"),
+		     nullable || tg_join_keeps(node, "right"));
+	tg_from_read(block, tg_child(node, "right"),
+		     nullable || tg_join_keeps(node, "left"));
 }
 
 struct tg_block *tg_block_new(struct tg_planner *planner, json_t *node)
@@ -101,14 +105,16 @@ static bool tg_spells_key(const char *type, const char *kind, const char *text)
 
 	if (tg_is_among(kind, "STRING VARCHAR"))
 		return tg_is_among(type, "VARCHAR");
-	return tg_type_is_integer(type) && tg_is_among(kind, "INTEGER BIGINT") &&
+	return tg_type_is_integer(type) &&
+	       tg_is_among(kind, "INTEGER BIGINT") &&
 	       !digits[strspn(digits, "0123456789")] &&
 	       (digits[0] != '0' || !text[1]);
 }
 
 /* The partitions where the key can equal node. */
 static uint64_t tg_partitions_for(struct tg_block *block,
-				  const struct tg_table *table, const json_t *node)
+				  const struct tg_table *table,
+				  const json_t *node)
 {
 	const json_t *literal = json_object_get(node, "literal");
 	const size_t number = strtoul(tg_member(node, "identifier"), NULL, 10);
@@ -119,13 +125,16 @@ static uint64_t tg_partitions_for(struct tg_block *block,
 
 	if (!json_is_string(value) ||
 	    !tg_spells_key(table->columns[table->key].type,
-			   param ? tg_element(param, 0) : tg_member(literal, "kind"),
+			   param ? tg_element(param, 0) :
+				   tg_member(literal, "kind"),
 			   json_string_value(value)))
 		return table->partitions;
 	partition = tg_table_partition_of(
-		table, (struct tg_str){ json_string_value(value), json_string_length(value) });
+		table, (struct tg_str){ json_string_value(value),
+					json_string_length(value) });
 	if (param)
-		json_array_append_new(json_object_get(block->planner->plan, "pins"),
+		json_array_append_new(json_object_get(block->planner->plan,
+						      "pins"),
 				      json_pack("[Isi]", (json_int_t)number - 1,
 						table->name, partition));
 	return TG_BIT(partition);
@@ -148,12 +157,15 @@ static uint64_t tg_prune(struct tg_block *block, const struct tg_table *table,
 			 const json_t *node)
 {
 	const json_t *children = json_object_get(node, "children"), *child;
-	const json_t *left = tg_child(node, "left"), *right = tg_child(node, "right");
+	const json_t *left = tg_child(node, "left"),
+		     *right = tg_child(node, "right");
 	uint64_t set = 0;
 
-	if (tg_member_is(node, "type", "COMPARE_EQUAL") && tg_is_key(block, left))
+	if (tg_member_is(node, "type", "COMPARE_EQUAL") &&
+	    tg_is_key(block, left))
 		return tg_partitions_for(block, table, right);
-	if (tg_member_is(node, "type", "COMPARE_EQUAL") && tg_is_key(block, right))
+	if (tg_member_is(node, "type", "COMPARE_EQUAL") &&
+	    tg_is_key(block, right))
 		return tg_partitions_for(block, table, left);
 	if (tg_member_is(node, "type", "CONJUNCTION_OR")) {
 		tg_each(child, children)
@@ -178,13 +190,16 @@ static struct tg_leaf *tg_term_owner(struct tg_block *block, const json_t *join,
 	leaf = &block->leaves[__builtin_ctzll(expr->leaves)];
 	if (!join || tg_member_is(join, "join_type", "INNER"))
 		return leaf->nullable ? NULL : leaf;
-	if ((leaf->node == tg_child(join, "right") && !tg_join_keeps(join, "right")) ||
-	    (leaf->node == tg_child(join, "left") && !tg_join_keeps(join, "left")))
+	if ((leaf->node == tg_child(join, "right") &&
+	     !tg_join_keeps(join, "right")) ||
+	    (leaf->node == tg_child(join, "left") &&
+	     !tg_join_keeps(join, "left")))
 		return leaf;
 	return NULL;
 }
 
-static void tg_term_read(struct tg_block *block, const json_t *join, json_t *node)
+static void tg_term_read(struct tg_block *block, const json_t *join,
+			 json_t *node)
 {
 	struct tg_condition condition = { join };
 	struct tg_leaf *leaf;
@@ -205,10 +220,12 @@ static void tg_term_read(struct tg_block *block, const json_t *join, json_t *nod
 	}
 	leaf = tg_term_owner(block, join, &condition.expr);
 	if (!leaf) {
-		condition.equates =
-			tg_member_is(node, "type", "COMPARE_EQUAL") &&
-			tg_resolve(block, tg_child(node, "left"), &condition.left) &&
-			tg_resolve(block, tg_child(node, "right"), &condition.right);
+		condition.equates = tg_member_is(node, "type",
+						 "COMPARE_EQUAL") &&
+				    tg_resolve(block, tg_child(node, "left"),
+					       &condition.left) &&
+				    tg_resolve(block, tg_child(node, "right"),
+					       &condition.right);
 		block->conditions[block->condition_count++] = condition;
 		return;
 	}
@@ -233,7 +250,8 @@ void tg_block_read_conditions(struct tg_block *block)
 	block->residue = tg_keep(block->work, json_array());
 	tg_joins_read(block, tg_child(block->node, "from_table"));
 	if (tg_child(block->node, "where_clause"))
-		tg_term_read(block, NULL, tg_child(block->node, "where_clause"));
+		tg_term_read(block, NULL,
+			     tg_child(block->node, "where_clause"));
 }
 
 /* Whether the rows that a condition matches are on the same partition. */
@@ -260,7 +278,8 @@ static bool tg_leaves_linked(const struct tg_block *block, const json_t *join,
 	for (uint64_t before = 0; before != reached;) {
 		before = reached;
 		for (int i = 0; i < block->condition_count; i++) {
-			const struct tg_condition *condition = &block->conditions[i];
+			const struct tg_condition *condition =
+				&block->conditions[i];
 
 			if ((!join || condition->join == join) &&
 			    condition->expr.leaves & reached &&
@@ -278,7 +297,8 @@ static bool tg_leaves_linked(const struct tg_block *block, const json_t *join,
 static bool tg_join_collocated(const struct tg_block *block, const json_t *join,
 			       uint64_t hashed)
 {
-	const json_t *left = tg_child(join, "left"), *right = tg_child(join, "right");
+	const json_t *left = tg_child(join, "left"),
+		     *right = tg_child(join, "right");
 	uint64_t on_left, on_right;
 
 	if (!tg_member_is(join, "type", "JOIN"))
@@ -295,7 +315,7 @@ static bool tg_join_collocated(const struct tg_block *block, const json_t *join,
 	return !tg_join_keeps(join, on_left ? "right" : "left");
 }
 
-uint64_t tg_block_home(const struct tg_block *block)
+uint64_t tg_block_home(const struct tg_block *block, uint64_t broadcast)
 {
 	uint64_t hashed = 0, home = UINT64_MAX, any = 0;
 	bool outer = false;
@@ -304,14 +324,16 @@ uint64_t tg_block_home(const struct tg_block *block)
 		const struct tg_leaf *leaf = &block->leaves[i];
 
 		outer |= leaf->nullable;
-		if (leaf->table->key < 0)
+		if (leaf->table->key < 0 || broadcast & TG_BIT(i))
 			continue;
 		hashed |= TG_BIT(i);
 		any = leaf->table->partitions;
 		home &= leaf->nullable ? any : leaf->partitions;
 	}
 	if (!hashed ||
-	    !(outer ? tg_join_collocated(block, tg_child(block->node, "from_table"), hashed) :
+	    !(outer ? tg_join_collocated(block,
+					 tg_child(block->node, "from_table"),
+					 hashed) :
 		      tg_leaves_linked(block, NULL, hashed & -hashed, hashed)))
 		return 0;
 	return home ? home : any & -any;

@@ -9,10 +9,10 @@
 
 #include "engines/columnar/plan.h"
 
-#define TG_PROBE_NS 2.0	      /* for a row into a join */
-#define TG_MATCH_NS 2.0	      /* for a row out of one */
-#define TG_MERGE_NS 3.0	      /* for a row into a grouping */
-#define TG_GROUP_NS 8.0	      /* for a group, while they fit the cache */
+#define TG_PROBE_NS 2.0	       /* for a row into a join */
+#define TG_MATCH_NS 2.0	       /* for a row out of one */
+#define TG_MERGE_NS 3.0	       /* for a row into a grouping */
+#define TG_GROUP_NS 8.0	       /* for a group, while they fit the cache */
 #define TG_LARGE_GROUP_NS 80.0 /* and for each one beyond that */
 #define TG_CACHED_GROUPS 30000.0
 #define TG_PARCEL_NS 40.0 /* to pack and unpack a row */
@@ -40,9 +40,11 @@ static void tg_leaf_estimate(struct tg_block *block, int at)
 	if (!leaf->filter[0] || sampled < 1)
 		return;
 	rows = tg_sql(block->work, "SELECT count(*) FROM %s t%d WHERE %s",
-		      tg_shard_name(block->work, leaf->table, TG_SHARD_SAMPLE), at,
-		      leaf->filter);
-	leaf->rows *= fmax(strtod(tg_element(json_array_get(rows, 0), 0), NULL), 0.5) / sampled;
+		      tg_shard_name(block->work, leaf->table, TG_SHARD_SAMPLE),
+		      at, leaf->filter);
+	leaf->rows *= fmax(strtod(tg_element(json_array_get(rows, 0), 0), NULL),
+			   0.5) /
+		      sampled;
 }
 
 /* Takes columns to be independent, which overrates the groups, if anything. */
@@ -59,9 +61,11 @@ static struct tg_flow tg_flow_of(const struct tg_block *block, json_t *columns,
 
 		flow.values *= fmax(column->distinct, 1);
 		flow.bytes += column->bytes;
-		flow.by_key |= block->leaves[place.leaf].table->key == place.column;
+		flow.by_key |= block->leaves[place.leaf].table->key ==
+			       place.column;
 		/* Every row has its own value, which chance would not give. */
-		if (column->distinct > 0.9 * block->leaves[place.leaf].table->rows &&
+		if (column->distinct >
+			    0.9 * block->leaves[place.leaf].table->rows &&
 		    rows <= block->leaves[place.leaf].table->rows)
 			flow.values *= 100;
 	}
@@ -76,23 +80,29 @@ static double tg_flow_group(struct tg_flow *flow, int pieces)
 
 	flow->rows = -values * expm1(-in / values);
 	return in * TG_MERGE_NS + flow->rows * TG_GROUP_NS +
-	       fmax(flow->rows - TG_CACHED_GROUPS * pieces, 0) * TG_LARGE_GROUP_NS;
+	       fmax(flow->rows - TG_CACHED_GROUPS * pieces, 0) *
+		       TG_LARGE_GROUP_NS;
 }
 
-static double tg_flow_ship(const struct tg_block *block, const struct tg_flow *flow)
+static double tg_flow_ship(const struct tg_block *block,
+			   const struct tg_flow *flow)
 {
 	const uint64_t rate = block->work->store->source->columnar.link_rate;
 
 	if (!block->planner->distant)
 		return 0;
-	return flow->rows * (TG_PARCEL_NS + flow->bytes * TG_NS_PER_S /
-						    (rate ? (double)rate : TG_DEFAULT_LINK_RATE));
+	return flow->rows *
+	       (TG_PARCEL_NS +
+		flow->bytes * TG_NS_PER_S /
+			(rate ? (double)rate : TG_DEFAULT_LINK_RATE));
 }
 
 /* Partitions in this process share its processors. */
 static double tg_hosts(const struct tg_block *block, uint64_t partitions)
 {
-	return tg_store_is_remote(block->work->store) ? __builtin_popcountll(partitions) : 1;
+	return tg_store_is_remote(block->work->store) ?
+		       __builtin_popcountll(partitions) :
+		       1;
 }
 
 static double tg_join_rows(const struct tg_block *block, const double *inputs)
@@ -110,8 +120,12 @@ static double tg_join_rows(const struct tg_block *block, const double *inputs)
 		const struct tg_condition *condition = &block->conditions[i];
 
 		if (condition->equates)
-			rows /= fmax(fmax(tg_place_column(block, condition->left)->distinct,
-					  tg_place_column(block, condition->right)->distinct), 1);
+			rows /= fmax(
+				fmax(tg_place_column(block, condition->left)
+					     ->distinct,
+				     tg_place_column(block, condition->right)
+					     ->distinct),
+				1);
 		else
 			rows *= TG_TERM_SELECTIVITY;
 	}
@@ -119,28 +133,40 @@ static double tg_join_rows(const struct tg_block *block, const double *inputs)
 }
 
 /* The cost of getting a leaf to the join, and in *rows how much of it. */
-static double tg_leaf_cost(struct tg_block *block, const struct tg_candidate *candidate,
-			   int at, double *rows)
+static double tg_leaf_cost(struct tg_block *block,
+			   const struct tg_candidate *candidate, int at,
+			   double *rows)
 {
 	const struct tg_leaf *leaf = &block->leaves[at];
-	struct tg_flow flow = tg_flow_of(block, tg_leaf_columns(block, at, candidate->early), leaf->rows);
+	struct tg_flow flow =
+		tg_flow_of(block, tg_leaf_columns(block, at, candidate->early),
+			   leaf->rows);
 	const bool spread = leaf->table->key >= 0 && block->planner->distant;
 	const uint64_t partitions = spread ? leaf->partitions : 1;
 	double cost = 0;
 
 	if (candidate->early & TG_BIT(at)) {
-		cost = tg_flow_group(&flow, __builtin_popcountll(partitions)) / tg_hosts(block, partitions);
+		cost = tg_flow_group(&flow, __builtin_popcountll(partitions)) /
+		       tg_hosts(block, partitions);
 		flow.bytes += block->measure_count * TG_MEASURE_BYTES;
 	}
 	if (spread && !candidate->on_partitions)
 		cost += tg_flow_ship(block, &flow);
+	else if (candidate->broadcast & TG_BIT(at))
+		cost += tg_flow_ship(block, &flow) *
+			(1 + __builtin_popcountll(tg_block_home(
+				     block, candidate->broadcast)));
 	*rows = flow.rows;
 	return cost;
 }
 
-static double tg_candidate_cost(struct tg_block *block, const struct tg_candidate *candidate)
+static double tg_candidate_cost(struct tg_block *block,
+				const struct tg_candidate *candidate)
 {
-	const uint64_t home = candidate->on_partitions ? tg_block_home(block) : 1;
+	const uint64_t home = candidate->on_partitions ?
+				      tg_block_home(block,
+						    candidate->broadcast) :
+				      1;
 	json_t *keys = tg_keep(block->work, json_object());
 	double inputs[TG_MAX_LEAVES] = { 0 }, leaves = 0, join = 0, top = 0;
 	struct tg_flow flow;
@@ -164,9 +190,11 @@ static double tg_candidate_cost(struct tg_block *block, const struct tg_candidat
 	return leaves + join / tg_hosts(block, home) + top;
 }
 
-static const char *tg_candidate_name(struct tg_block *block, const struct tg_candidate *candidate)
+static const char *tg_candidate_name(struct tg_block *block,
+				     const struct tg_candidate *candidate)
 {
-	const char *what = tg_block_counts_rows(block) ? "aggregation" : "distinct";
+	const char *what = tg_block_counts_rows(block) ? "aggregation" :
+							 "distinct";
 	struct tg_work *work = block->work;
 	const char *name = "", *leaves = "";
 
@@ -174,12 +202,20 @@ static const char *tg_candidate_name(struct tg_block *block, const struct tg_can
 		tg_append(work, &leaves, " and ", block->leaves[i].alias);
 	if (candidate->early)
 		name = tg_text(work, "early %s of %s", what, leaves);
-	if (candidate->on_partitions && block->leaf_count > 1)
+	tg_each_bit(i, candidate->broadcast)
+		tg_append(work, &name, ", ",
+			  tg_text(work, "broadcast %s",
+				  block->leaves[i].alias));
+	if (candidate->on_partitions && !candidate->broadcast &&
+	    block->leaf_count > 1)
 		tg_append(work, &name, ", ", "co-located join");
 	if (candidate->partial)
-		tg_append(work, &name, ", ", tg_text(work, "partial-final %s", what));
+		tg_append(work, &name, ", ",
+			  tg_text(work, "partial-final %s", what));
 	else if (block->planner->distant)
-		tg_append(work, &name, ", ", candidate->on_partitions ? "ship the rows" : "gather the tables");
+		tg_append(work, &name, ", ",
+			  candidate->on_partitions ? "ship the rows" :
+						     "gather the tables");
 	return name[0] ? name : "as written";
 }
 
@@ -190,7 +226,8 @@ static bool tg_leaf_can_group(struct tg_block *block, int at, uint64_t early)
 	const char *sql;
 
 	json_object_foreach(columns, sql, member)
-		if (!tg_type_can_be_key(tg_place_column(block, tg_place_of(member))->type))
+		if (!tg_type_can_be_key(
+			    tg_place_column(block, tg_place_of(member))->type))
 			return false;
 	/* With no key, an empty leaf would give one row. */
 	return json_object_size(columns);
@@ -221,25 +258,53 @@ static double tg_handicapped(const struct tg_candidate *candidate)
 	return candidate->cost * (candidate->early ? TG_EARLY_GAIN : 1);
 }
 
+/* Unless the join is co-located: every hashed leaf but the largest. */
+static uint64_t tg_broadcast_set(struct tg_block *block)
+{
+	uint64_t hashed = 0;
+	int largest = 0;
+
+	for (int i = 0; i < block->leaf_count; i++) {
+		if (block->leaves[i].table->key < 0)
+			continue;
+		if (!hashed ||
+		    block->leaves[i].rows > block->leaves[largest].rows)
+			largest = i;
+		hashed |= TG_BIT(i);
+	}
+	return tg_block_home(block, 0) ? 0 : hashed & ~TG_BIT(largest);
+}
+
 struct tg_candidate tg_block_choose(struct tg_block *block)
 {
-	/* The places for the body: here, on the partitions, and grouped there. */
-	const int places = block->planner->distant && tg_block_home(block) ? 2 + block->groups : 1;
 	struct tg_candidate all[3 * (TG_MAX_LEAVES + 2)] = { 0 }, *best = all;
 	uint64_t sets[TG_MAX_LEAVES + 2] = { 0 };
-	const int count = places * tg_early_sets(block, sets);
+	int count, places = 1;
+	uint64_t broadcast;
 
 	for (int i = 0; i < block->leaf_count; i++)
 		tg_leaf_estimate(block, i);
+	broadcast = tg_broadcast_set(block);
+	/* The body runs here, on the partitions, or on them and grouped. */
+	if (block->planner->distant && tg_block_home(block, broadcast))
+		places = 2 + block->groups;
+	count = places * tg_early_sets(block, sets);
+
 	for (int i = 0; i < count; i++) {
-		all[i] = (struct tg_candidate){ i % places > 0, i % places > 1, sets[i / places] };
+		all[i] = (struct tg_candidate){
+			.on_partitions = i % places > 0,
+			.broadcast = i % places ? broadcast : 0,
+			.partial = i % places > 1,
+			.early = sets[i / places],
+		};
 		all[i].cost = tg_candidate_cost(block, &all[i]);
 		if (tg_handicapped(&all[i]) < tg_handicapped(best))
 			best = &all[i];
 	}
 	for (int i = 0; i < count; i++)
 		tg_note(block->planner,
-			tg_text(block->work, "  %c %14.0f  %s", &all[i] == best ? '*' : ' ',
-				all[i].cost, tg_candidate_name(block, &all[i])));
+			tg_text(block->work, "  %c %14.0f  %s",
+				&all[i] == best ? '*' : ' ', all[i].cost,
+				tg_candidate_name(block, &all[i])));
 	return *best;
 }

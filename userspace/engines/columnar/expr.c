@@ -15,7 +15,7 @@
 	"year quarter month week day hour minute second date_part date_trunc " \
 	"date_diff strftime to_years to_months to_days to_hours to_minutes "   \
 	"to_seconds"
-#define TG_CASTS                                                           \
+#define TG_CASTS                                                            \
 	"BOOLEAN TINYINT SMALLINT INT INTEGER BIGINT HUGEINT FLOAT DOUBLE " \
 	"DECIMAL NUMERIC VARCHAR TEXT DATE TIME TIMESTAMP INTERVAL"
 
@@ -57,9 +57,13 @@ bool tg_function_is_plain(const json_t *node)
 		if (tg_member(argument, "name")[0])
 			return false;
 	return tg_member_is(node, "class", "FUNCTION") &&
-	       tg_is_among(tg_member(node, "schema")[0] ? tg_member(node, "schema") : "main", "main") &&
+	       tg_is_among(tg_member(node, "schema")[0] ?
+				   tg_member(node, "schema") :
+				   "main",
+			   "main") &&
 	       !json_is_true(json_object_get(node, "export_state")) &&
-	       !json_array_size(json_object_get(json_object_get(node, "order_bys"), "orders"));
+	       !json_array_size(json_object_get(
+		       json_object_get(node, "order_bys"), "orders"));
 }
 
 bool tg_function_is_scalar(const json_t *node)
@@ -80,11 +84,12 @@ bool tg_resolve(const struct tg_block *block, const json_t *node,
 		return false;
 	for (int i = 0; i < block->leaf_count; i++) {
 		const struct tg_leaf *leaf = &block->leaves[i];
-		const int column = tg_table_column(leaf->table,
-						   tg_element(names, count - 1));
+		const int column = tg_table_column(
+			leaf->table, tg_element(names, count - 1));
 
 		if (column < 0 ||
-		    (count == 2 && strcasecmp(leaf->alias, tg_element(names, 0)) != 0))
+		    (count == 2 &&
+		     strcasecmp(leaf->alias, tg_element(names, 0)) != 0))
 			continue;
 		*place = (struct tg_place){ i, column };
 		found++;
@@ -113,7 +118,8 @@ struct tg_place tg_place_of(const json_t *member)
 {
 	const json_int_t code = json_integer_value(member);
 
-	return (struct tg_place){ (int)(code >> TG_PLACE_SHIFT), (int)(uint32_t)code };
+	return (struct tg_place){ (int)(code >> TG_PLACE_SHIFT),
+				  (int)(uint32_t)code };
 }
 
 static const char *tg_print(struct tg_block *block, const json_t *node,
@@ -128,10 +134,13 @@ static const char *tg_print_column(struct tg_block *block, const json_t *node,
 	if (!tg_resolve(block, node, &place))
 		return NULL;
 	sql = tg_text(block->work, "t%d.%s", place.leaf,
-		      tg_quote_name(block->work, tg_place_column(block, place)->name));
+		      tg_quote_name(block->work,
+				    tg_place_column(block, place)->name));
 	expr->leaves |= TG_BIT(place.leaf);
 	json_object_set_new(expr->columns, sql,
-			    json_integer((json_int_t)place.leaf << TG_PLACE_SHIFT | place.column));
+			    json_integer((json_int_t)place.leaf
+						 << TG_PLACE_SHIFT |
+					 place.column));
 	return sql;
 }
 
@@ -159,11 +168,13 @@ static const char *tg_print_list(struct tg_block *block,
 
 	tg_each(operand, operands) {
 		const char *text = tg_print(block, operand, expr);
-		const char *before = operand_at > 1 ? form->between : form->after;
+		const char *before = operand_at > 1 ? form->between :
+						      form->after;
 
 		if (!text)
 			return NULL;
-		sql = tg_text(block->work, "%s%s%s", sql, operand_at ? before : "", text);
+		sql = tg_text(block->work, "%s%s%s", sql,
+			      operand_at ? before : "", text);
 	}
 	return tg_text(block->work, "%s%s", sql, form->close);
 }
@@ -171,7 +182,8 @@ static const char *tg_print_list(struct tg_block *block,
 static const char *tg_print_operator(struct tg_block *block, const json_t *node,
 				     struct tg_expr *expr)
 {
-	static const char *const members[] = { "left", "right", "input", "lower", "upper" };
+	static const char *const members[] = { "left", "right", "input",
+					       "lower", "upper" };
 	json_t *operands = tg_keep(block->work, json_array());
 
 	json_array_extend(operands, json_object_get(node, "children"));
@@ -179,7 +191,8 @@ static const char *tg_print_operator(struct tg_block *block, const json_t *node,
 		json_array_append(operands, tg_child(node, members[i]));
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_operators); i++)
 		if (tg_member_is(node, "type", tg_operators[i].type))
-			return tg_print_list(block, &tg_operators[i], operands, expr);
+			return tg_print_list(block, &tg_operators[i], operands,
+					     expr);
 	return NULL;
 }
 
@@ -210,19 +223,24 @@ static const char *tg_print_cast(struct tg_block *block, const json_t *node,
 	const json_t *children = json_object_get(type, "children");
 	const char *child = tg_print(block, tg_child(node, "child"), expr);
 	const char *size = json_array_size(children) ?
-				   tg_print_list(block, &sizes, children, expr) : "";
+				   tg_print_list(block, &sizes, children,
+						 expr) :
+				   "";
 
-	if (!child || !size || !tg_is_among(tg_member(type, "type_name"), TG_CASTS))
+	if (!child || !size ||
+	    !tg_is_among(tg_member(type, "type_name"), TG_CASTS))
 		return NULL;
-	return tg_text(block->work, "%sCAST(%s AS %s%s)",
-		       json_is_true(json_object_get(node, "try_cast")) ? "TRY_" : "",
-		       child, tg_member(type, "type_name"), size);
+	return tg_text(
+		block->work, "%sCAST(%s AS %s%s)",
+		json_is_true(json_object_get(node, "try_cast")) ? "TRY_" : "",
+		child, tg_member(type, "type_name"), size);
 }
 
 static const char *tg_print_case(struct tg_block *block, const json_t *node,
 				 struct tg_expr *expr)
 {
-	const char *otherwise = tg_print(block, tg_child(node, "else_expr"), expr);
+	const char *otherwise = tg_print(block, tg_child(node, "else_expr"),
+					 expr);
 	const char *sql = "";
 	const json_t *check;
 
@@ -230,12 +248,15 @@ static const char *tg_print_case(struct tg_block *block, const json_t *node,
 	    tg_child(node, "case_expr"))
 		return NULL;
 	tg_each(check, json_object_get(node, "case_checks")) {
-		const char *when = tg_print(block, tg_child(check, "when_expr"), expr);
-		const char *then = tg_print(block, tg_child(check, "then_expr"), expr);
+		const char *when = tg_print(block, tg_child(check, "when_expr"),
+					    expr);
+		const char *then = tg_print(block, tg_child(check, "then_expr"),
+					    expr);
 
 		if (!when || !then)
 			return NULL;
-		sql = tg_text(block->work, "%s WHEN %s THEN %s", sql, when, then);
+		sql = tg_text(block->work, "%s WHEN %s THEN %s", sql, when,
+			      then);
 	}
 	return tg_text(block->work, "(CASE%s ELSE %s END)", sql, otherwise);
 }
@@ -250,7 +271,8 @@ static const char *tg_print(struct tg_block *block, const json_t *node,
 	if (tg_is_among(class, "CONSTANT"))
 		return tg_print_constant(block->work, node);
 	if (tg_is_among(class, "PARAMETER"))
-		return tg_text(block->work, "$%s", tg_member(node, "identifier"));
+		return tg_text(block->work, "$%s",
+			       tg_member(node, "identifier"));
 	if (tg_is_among(class, "FUNCTION"))
 		return tg_print_function(block, node, expr);
 	if (tg_is_among(class, "CAST"))
@@ -272,9 +294,11 @@ static bool tg_is_strict(const json_t *node)
 	return tg_member_is(node, "class", "COLUMN_REF");
 }
 
-bool tg_expr_read(struct tg_block *block, const json_t *node, struct tg_expr *expr)
+bool tg_expr_read(struct tg_block *block, const json_t *node,
+		  struct tg_expr *expr)
 {
-	*expr = (struct tg_expr){ .columns = tg_keep(block->work, json_object()) };
+	*expr = (struct tg_expr){ .columns = tg_keep(block->work,
+						     json_object()) };
 	expr->sql = tg_print(block, node, expr);
 	expr->strict = expr->sql && tg_is_strict(node);
 	return expr->sql;

@@ -21,7 +21,8 @@ static uint32_t tg_key_hash(struct tg_str key)
 bool tg_type_can_be_key(const char *type)
 {
 	return tg_type_is_integer(type) ||
-	       tg_is_among(type, "VARCHAR BOOLEAN DATE TIME TIMESTAMP UUID BLOB") ||
+	       tg_is_among(type,
+			   "VARCHAR BOOLEAN DATE TIME TIMESTAMP UUID BLOB") ||
 	       (strncmp(type, "DECIMAL(", 8) == 0 && !strchr(type, '['));
 }
 
@@ -41,7 +42,8 @@ static void tg_hash_chunk(duckdb_function_info info, duckdb_data_chunk input,
 
 int tg_hash_register(duckdb_connection connection)
 {
-	duckdb_logical_type in = duckdb_create_logical_type(DUCKDB_TYPE_VARCHAR);
+	duckdb_logical_type in =
+		duckdb_create_logical_type(DUCKDB_TYPE_VARCHAR);
 	duckdb_logical_type out =
 		duckdb_create_logical_type(DUCKDB_TYPE_UINTEGER);
 	duckdb_scalar_function function = duckdb_create_scalar_function();
@@ -63,8 +65,8 @@ int tg_table_partition_of(const struct tg_table *table, struct tg_str key)
 {
 	uint64_t rest = table->partitions;
 
-	for (uint32_t rank = tg_key_hash(key) % __builtin_popcountll(rest); rank;
-	     rank--)
+	for (uint32_t rank = tg_key_hash(key) % __builtin_popcountll(rest);
+	     rank; rank--)
 		rest &= rest - 1;
 	return __builtin_ctzll(rest);
 }

@@ -120,7 +120,8 @@ void tg_manifest_put(struct tg_store *store, struct tg_manifest *manifest)
 
 void tg_manifest_commit(struct tg_work *work)
 {
-	struct tg_manifest *manifest = tg_manifest_read(work), *unused = manifest;
+	struct tg_manifest *manifest = tg_manifest_read(work),
+			   *unused = manifest;
 	struct tg_store *store = work->store;
 
 	pthread_rwlock_wrlock(&store->switch_lock);

@@ -3,8 +3,10 @@
 #include "engines/columnar/plan.h"
 
 static const char *const tg_op_names[] = {
-	[TG_OP_COUNT] = "count", [TG_OP_SUM] = "sum",
-	[TG_OP_MIN] = "min", [TG_OP_MAX] = "max",
+	[TG_OP_COUNT] = "count",
+	[TG_OP_SUM] = "sum",
+	[TG_OP_MIN] = "min",
+	[TG_OP_MAX] = "max",
 };
 
 bool tg_function_is_mergeable(const json_t *node)
@@ -19,7 +21,8 @@ const char *tg_key_add(struct tg_block *block, const struct tg_expr *expr,
 {
 	int at = 0;
 
-	while (at < block->key_count && strcmp(block->keys[at].sql, expr->sql) != 0)
+	while (at < block->key_count &&
+	       strcmp(block->keys[at].sql, expr->sql) != 0)
 		at++;
 	if (at == TG_MAX_TERMS)
 		return NULL;
@@ -56,9 +59,14 @@ static const char *tg_expr_type(struct tg_block *block, const json_t *node,
 	tg_each_bit(i, expr->leaves)
 		tg_append(work, &from, ", ",
 			  tg_text(work, "%s t%d",
-				  tg_shard_name(work, block->leaves[i].table, TG_SHARD_SAMPLE), i));
+				  tg_shard_name(work, block->leaves[i].table,
+						TG_SHARD_SAMPLE),
+				  i));
 	return tg_element(
-		json_array_get(tg_describe(work, tg_text(work, "SELECT %s FROM %s", expr->sql, from)), 0),
+		json_array_get(tg_describe(work,
+					   tg_text(work, "SELECT %s FROM %s",
+						   expr->sql, from)),
+			       0),
 		1);
 }
 
@@ -82,12 +90,17 @@ static const char *tg_distinct_split(struct tg_block *block, const char *name,
 	const char *value, *filter;
 
 	value = tg_key_add(block, &measure->argument,
-			   tg_text(work, "tidegate_value_%d", block->key_count));
+			   tg_text(work, "tidegate_value_%d",
+				   block->key_count));
 	if (!value || !measure->filter.sql)
-		return value ? tg_text(work, "%s(DISTINCT %s)", name, value) : NULL;
+		return value ? tg_text(work, "%s(DISTINCT %s)", name, value) :
+			       NULL;
 	filter = tg_key_add(block, &measure->filter,
-			    tg_text(work, "tidegate_value_%d", block->key_count));
-	return filter ? tg_text(work, "%s(DISTINCT %s) FILTER (WHERE %s)", name, value, filter) : NULL;
+			    tg_text(work, "tidegate_value_%d",
+				    block->key_count));
+	return filter ? tg_text(work, "%s(DISTINCT %s) FILTER (WHERE %s)", name,
+				value, filter) :
+			NULL;
 }
 
 static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
@@ -96,15 +109,18 @@ static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
 	struct tg_work *work = block->work;
 	const char *sum;
 
-	measure->sum_type = tg_sum_type(work, tg_expr_type(block, argument, &measure->argument));
+	measure->sum_type = tg_sum_type(work, tg_expr_type(block, argument,
+							   &measure->argument));
 	if (!measure->sum_type)
 		return NULL;
 	/* Infinity and rounding keep a product of floats from distributing. */
 	if (tg_member_is(argument, "function_name", "*") &&
 	    !tg_is_among(measure->sum_type, "DOUBLE"))
 		for (int i = 0; i < 2; i++)
-			tg_expr_read(block, tg_argument(argument, i), &measure->factors[i]);
-	sum = tg_text(work, "CAST(%s AS %s)", tg_measure_add(block, measure, TG_OP_SUM),
+			tg_expr_read(block, tg_argument(argument, i),
+				     &measure->factors[i]);
+	sum = tg_text(work, "CAST(%s AS %s)",
+		      tg_measure_add(block, measure, TG_OP_SUM),
 		      averages ? "DOUBLE" : measure->sum_type);
 	if (!averages)
 		return sum;
@@ -114,7 +130,8 @@ static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
 
 const char *tg_aggregate_split(struct tg_block *block, const json_t *node)
 {
-	const json_t *argument = tg_argument(node, 0), *filter = tg_child(node, "filter");
+	const json_t *argument = tg_argument(node, 0),
+		     *filter = tg_child(node, "filter");
 	const bool distinct = json_is_true(json_object_get(node, "distinct"));
 	const char *name = tg_member(node, "function_name");
 	const bool counts = tg_is_among(name, "count count_star");
@@ -122,18 +139,21 @@ const char *tg_aggregate_split(struct tg_block *block, const json_t *node)
 
 	if (block->measure_count + 2 > TG_MAX_TERMS ||
 	    (argument && !tg_expr_read(block, argument, &measure.argument)) ||
-	    (filter && !(tg_expr_read(block, filter, &measure.filter) && measure.filter.leaves)) ||
+	    (filter && !(tg_expr_read(block, filter, &measure.filter) &&
+			 measure.filter.leaves)) ||
 	    (!measure.argument.leaves && (distinct || !counts)))
 		return NULL;
 	if (tg_is_among(name, "min max"))
 		return tg_measure_add(block, &measure,
-				      tg_is_among(name, "min") ? TG_OP_MIN : TG_OP_MAX);
+				      tg_is_among(name, "min") ? TG_OP_MIN :
+								 TG_OP_MAX);
 	if (distinct)
 		return tg_distinct_split(block, name, &measure);
 	if (counts)
 		return tg_text(block->work, "CAST(coalesce(%s, 0) AS BIGINT)",
 			       tg_measure_add(block, &measure, TG_OP_COUNT));
-	return tg_sum_split(block, argument, &measure, tg_is_among(name, "avg"));
+	return tg_sum_split(block, argument, &measure,
+			    tg_is_among(name, "avg"));
 }
 
 bool tg_block_counts_rows(const struct tg_block *block)
@@ -148,17 +168,19 @@ bool tg_block_counts_rows(const struct tg_block *block)
  * Whether an expression can be aggregated within the early leaf. A row that an
  * outer join makes up never gets there, so it must count for nothing.
  */
-static bool tg_goes_below(const struct tg_block *block, const struct tg_expr *expr,
-			  uint64_t early)
+static bool tg_goes_below(const struct tg_block *block,
+			  const struct tg_expr *expr, uint64_t early)
 {
 	return early && (!expr->sql || expr->leaves == early) &&
-	       (expr->strict || !block->leaves[__builtin_ctzll(early)].nullable);
+	       (expr->strict ||
+		!block->leaves[__builtin_ctzll(early)].nullable);
 }
 
 /* The part of a measure that goes below, and in *rest the factor that stays. */
 static const struct tg_expr *tg_part_below(const struct tg_block *block,
 					   const struct tg_measure *measure,
-					   uint64_t early, const struct tg_expr **rest)
+					   uint64_t early,
+					   const struct tg_expr **rest)
 {
 	*rest = NULL;
 	if (tg_goes_below(block, &measure->argument, early))
@@ -181,11 +203,16 @@ static const char *tg_weighted(struct tg_block *block,
 	const char *value = measure->argument.sql, *weight = "1";
 
 	if (early)
-		weight = tg_text(work, "coalesce(t%d.tidegate_rows, 1)", __builtin_ctzll(early));
+		weight = tg_text(work, "coalesce(t%d.tidegate_rows, 1)",
+				 __builtin_ctzll(early));
 	if (measure->op == TG_OP_COUNT)
-		return value ? tg_text(work, "(CASE WHEN %s IS NOT NULL THEN %s END)", value, weight) : weight;
+		return value ? tg_text(work,
+				       "(CASE WHEN %s IS NOT NULL THEN %s END)",
+				       value, weight) :
+			       weight;
 	if (measure->op == TG_OP_SUM && early)
-		return tg_text(work, "(CAST(%s AS %s) * %s)", value, measure->sum_type, weight);
+		return tg_text(work, "(CAST(%s AS %s) * %s)", value,
+			       measure->sum_type, weight);
 	return value;
 }
 
@@ -206,17 +233,21 @@ struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
 	} else {
 		share.below = tg_text(work, "%s(%s)", tg_op_names[measure->op],
 				      part->sql ? part->sql : "*");
-		share.above = tg_text(work, "t%d.tidegate_m%d", __builtin_ctzll(early), at);
+		share.above = tg_text(work, "t%d.tidegate_m%d",
+				      __builtin_ctzll(early), at);
 		if (rest)
-			share.above = tg_text(work, "(%s * %s)", share.above, rest->sql);
+			share.above = tg_text(work, "(%s * %s)", share.above,
+					      rest->sql);
 	}
 	if (rest)
 		json_object_update(columns, rest->columns);
 
 	if (part && filter->leaves == early) {
-		share.below = tg_text(work, "%s FILTER (WHERE %s)", share.below, filter->sql);
+		share.below = tg_text(work, "%s FILTER (WHERE %s)", share.below,
+				      filter->sql);
 	} else if (filter->sql) {
-		share.above = tg_text(work, "(CASE WHEN %s THEN %s END)", filter->sql, share.above);
+		share.above = tg_text(work, "(CASE WHEN %s THEN %s END)",
+				      filter->sql, share.above);
 		json_object_update(columns, filter->columns);
 	}
 	return share;

@@ -49,8 +49,8 @@ json_t *tg_params_pack(const struct tg_value *values, unsigned int count)
 	json_t *params = json_array();
 
 	for (unsigned int i = 0; i < count; i++)
-		json_array_append_new(params,
-				      tg_param_pack(values ? &values[i] : NULL));
+		json_array_append_new(
+			params, tg_param_pack(values ? &values[i] : NULL));
 	return params;
 }
 
@@ -93,7 +93,8 @@ static duckdb_state tg_param_bind(duckdb_prepared_statement statement, idx_t at,
 		return duckdb_bind_int32(statement, at,
 					 (int32_t)strtol(text, NULL, 10));
 	if (tg_is_among(kind, "BIGINT"))
-		return duckdb_bind_int64(statement, at, strtoll(text, NULL, 10));
+		return duckdb_bind_int64(statement, at,
+					 strtoll(text, NULL, 10));
 	if (tg_is_among(kind, "DOUBLE"))
 		return duckdb_bind_double(statement, at, strtod(text, NULL));
 	if (tg_is_among(kind, "HUGEINT"))

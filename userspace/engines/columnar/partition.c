@@ -12,7 +12,7 @@
 static bool tg_type_is_fragile(const char *type)
 {
 	static const char *const words[] = { "HUGEINT", "INTERVAL", "TIME WITH",
-					     "BIGNUM",	"BIT" };
+					     "BIGNUM", "BIT" };
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(words); i++)
 		if (strstr(type, words[i]))
@@ -99,8 +99,8 @@ void tg_piece_write(struct tg_work *work, const char *path, long offset,
 	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (!tg_base64_decode(&bytes, piece))
 		tg_work_fail(work, "08P01", "a piece of a parcel is damaged");
-	else if (fd < 0 ||
-		 pwrite(fd, bytes.data, bytes.len, offset) != (ssize_t)bytes.len)
+	else if (fd < 0 || pwrite(fd, bytes.data, bytes.len, offset) !=
+				   (ssize_t)bytes.len)
 		tg_file_fail(work, path);
 	if (fd >= 0)
 		close(fd);
@@ -115,24 +115,6 @@ static void tg_part_send(struct tg_work *work, const char *text, long offset,
 
 	if (!work->err)
 		work->err = run->sink->row(run->sink, &value, &run->error);
-}
-
-static void tg_serve_fetch(struct tg_work *work, const json_t *request)
-{
-	static char name[] = "part";
-	static const struct tg_field field = { name, TG_SQL_VARCHAR };
-	struct tg_run *run = work->run;
-	struct tg_parcel parcel;
-
-	work->params = json_object_get(request, "params");
-	tg_sql(work, "BEGIN TRANSACTION READ ONLY");
-	parcel = tg_parcel_pack(work, tg_member(request, "sql"));
-	tg_transaction_end(work, false);
-	if (!work->err)
-		work->err = run->sink->begin(run->sink, &field, 1, &run->error);
-	tg_part_send(work, parcel.rows, 0, NULL);
-	tg_part_send(work, parcel.unpack, 0, NULL);
-	tg_parcel_split(work, &parcel, tg_part_send, NULL);
 }
 
 /* A name from the coordinator becomes part of a path or of a statement. */
@@ -154,21 +136,50 @@ static const char *tg_upload_path(struct tg_work *work, const json_t *request)
 
 static void tg_serve_put(struct tg_work *work, const json_t *request)
 {
-	tg_piece_write(work, tg_upload_path(work, request),
-		       (long)json_integer_value(json_object_get(request, "offset")),
-		       tg_str(tg_member(request, "data")));
+	tg_piece_write(
+		work, tg_upload_path(work, request),
+		(long)json_integer_value(json_object_get(request, "offset")),
+		tg_str(tg_member(request, "data")));
+}
+
+/* The query for an upload, which is removed at the end of this request. */
+static const char *tg_upload_take(struct tg_work *work, const json_t *upload)
+{
+	const struct tg_parcel parcel = { tg_upload_path(work, upload),
+					  tg_member(upload, "unpack") };
+
+	if (!work->err)
+		tg_work_own_file(work, parcel.path);
+	return tg_parcel_query(work, &parcel);
+}
+
+static void tg_serve_fetch(struct tg_work *work, const json_t *request)
+{
+	static char name[] = "part";
+	static const struct tg_field field = { name, TG_SQL_VARCHAR };
+	struct tg_run *run = work->run;
+	struct tg_parcel parcel;
+	const char *view;
+	json_t *input;
+
+	work->params = json_object_get(request, "params");
+	tg_sql(work, "BEGIN TRANSACTION READ ONLY");
+	json_object_foreach(json_object_get(request, "inputs"), view, input)
+		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
+		       tg_quote_name(work, view), tg_upload_take(work, input));
+	parcel = tg_parcel_pack(work, tg_member(request, "sql"));
+	tg_transaction_end(work, false);
+	if (!work->err)
+		work->err = run->sink->begin(run->sink, &field, 1, &run->error);
+	tg_part_send(work, parcel.rows, 0, NULL);
+	tg_part_send(work, parcel.unpack, 0, NULL);
+	tg_parcel_split(work, &parcel, tg_part_send, NULL);
 }
 
 static void tg_serve_create(struct tg_work *work, const json_t *request)
 {
-	const struct tg_parcel parcel = { tg_upload_path(work, request),
-					  tg_member(request, "unpack") };
-
-	if (work->err)
-		return;
-	tg_sql(work, "CREATE TABLE shards.%s AS %s", tg_member(request, "shard"),
-	       tg_parcel_query(work, &parcel));
-	unlink(parcel.path);
+	tg_sql(work, "CREATE TABLE shards.%s AS %s",
+	       tg_member(request, "shard"), tg_upload_take(work, request));
 }
 
 static void tg_serve_sweep(struct tg_work *work, const json_t *request)
@@ -187,8 +198,8 @@ static void tg_serve_sweep(struct tg_work *work, const json_t *request)
 
 void tg_partition_serve(struct tg_work *work, struct tg_str text)
 {
-	const json_t *request =
-		tg_keep(work, json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL));
+	const json_t *request = tg_keep(work, json_loadb(text.data, text.len,
+							 JSON_ALLOW_NUL, NULL));
 
 	if (json_integer_value(json_object_get(request, "protocol")) !=
 	    TG_PARTITION_PROTOCOL)

@@ -6,7 +6,8 @@
 
 void tg_note(struct tg_planner *planner, const char *line)
 {
-	json_array_append_new(json_object_get(planner->plan, "notes"), json_string(line));
+	json_array_append_new(json_object_get(planner->plan, "notes"),
+			      json_string(line));
 }
 
 static bool tg_ctes_collect(json_t *node, void *context)
@@ -34,11 +35,13 @@ static bool tg_column_is_unused(json_t *node, void *context)
 
 	if (json_is_string(node))
 		return strcasecmp(json_string_value(node), search.column) != 0;
-	if (strcasecmp(tg_element(names, json_array_size(names) - 1), search.alias) == 0 ||
+	if (strcasecmp(tg_element(names, json_array_size(names) - 1),
+		       search.alias) == 0 ||
 	    strcasecmp(tg_member(node, "schema"), search.alias) == 0 ||
 	    tg_member_is(node, "ref_type", "NATURAL"))
 		return false;
-	if (tg_is_among(tg_member(node, "class"), "STAR POSITIONAL_REFERENCE") &&
+	if (tg_is_among(tg_member(node, "class"),
+			"STAR POSITIONAL_REFERENCE") &&
 	    (star[0] || !search.nested))
 		return false;
 	search.nested |= !!json_object_get(node, "subquery");
@@ -57,15 +60,19 @@ static void tg_leaf_push_down(struct tg_block *block, int at)
 	    (!block->planner->distant && leaf->partitions == table->partitions))
 		return;
 	for (int i = 0; i < table->column_count; i++) {
-		struct tg_search search = { leaf->alias, table->columns[i].name };
+		struct tg_search search = { leaf->alias,
+					    table->columns[i].name };
 
 		if (!tg_column_is_unused(block->node, &search))
-			tg_append(work, &columns, ", ", tg_quote_name(work, search.column));
+			tg_append(work, &columns, ", ",
+				  tg_quote_name(work, search.column));
 	}
 	if (block->planner->distant)
-		tg_note(block->planner, tg_text(work, "  * gather %s", leaf->alias));
+		tg_note(block->planner,
+			tg_text(work, "  * gather %s", leaf->alias));
 	tg_hole_table(block->planner, leaf->node,
-		      tg_text(work, "(%s) AS %s", tg_leaf_gather(block, at, columns),
+		      tg_text(work, "(%s) AS %s",
+			      tg_leaf_gather(block, at, columns),
 			      tg_quote_name(work, leaf->alias)));
 	json_object_set_new(block->planner->plan, "rewritten", json_true());
 }
@@ -80,7 +87,8 @@ static void tg_top_keep_names(struct tg_block *block, bool outermost)
 	tg_each(item, json_object_get(block->node, "select_list")) {
 		const char *name;
 
-		if (tg_member(item, "alias")[0] || json_equal(item, json_array_get(items, item_at)))
+		if (tg_member(item, "alias")[0] ||
+		    json_equal(item, json_array_get(items, item_at)))
 			continue;
 		if (tg_resolve(block, item, &place))
 			name = tg_place_column(block, place)->name;
@@ -88,7 +96,8 @@ static void tg_top_keep_names(struct tg_block *block, bool outermost)
 			continue;
 		else
 			name = tg_tree_name(block->planner, item);
-		json_object_set_new(json_array_get(items, item_at), "alias", json_string(name));
+		json_object_set_new(json_array_get(items, item_at), "alias",
+				    json_string(name));
 	}
 }
 
@@ -102,12 +111,16 @@ static void tg_block_note(struct tg_block *block)
 		const char *where = "";
 
 		tg_each_bit(partition, leaf->partitions)
-			tg_append(work, &where, ",", tg_text(work, "%d", partition));
+			tg_append(work, &where, ",",
+				  tg_text(work, "%d", partition));
 		tg_note(block->planner,
-			tg_text(work, "  t%d: %s, %.0f rows, %s%s%s%s", i, leaf->table->name,
-				leaf->table->rows, leaf->table->key < 0 ? "replicated" : "partitions ",
+			tg_text(work, "  t%d: %s, %.0f rows, %s%s%s%s", i,
+				leaf->table->name, leaf->table->rows,
+				leaf->table->key < 0 ? "replicated" :
+						       "partitions ",
 				leaf->table->key < 0 ? "" : where,
-				leaf->filter[0] ? ", where " : "", leaf->filter));
+				leaf->filter[0] ? ", where " : "",
+				leaf->filter));
 	}
 }
 
@@ -129,13 +142,15 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 
 	tg_top_keep_names(block, outermost);
 	tg_hole_table(planner, tg_child(block->top, "from_table"),
-		      tg_text(block->work, "(%s) AS " TG_BODY, tg_body_sql(block, &choice)));
+		      tg_text(block->work, "(%s) AS " TG_BODY,
+			      tg_body_sql(block, &choice)));
 	json_object_update(block->node, block->top);
 	json_object_set_new(planner->plan, "rewritten", json_true());
 	return true;
 }
 
-static void tg_block_plan(struct tg_planner *planner, json_t *node, bool outermost)
+static void tg_block_plan(struct tg_planner *planner, json_t *node,
+			  bool outermost)
 {
 	struct tg_block *block = tg_block_new(planner, node);
 
@@ -163,25 +178,30 @@ static bool tg_tables_gather(json_t *node, void *context)
 	const struct tg_table *table = tg_table_named(planner, node);
 
 	if (table && table->key >= 0)
-		json_object_set_new(json_object_get(planner->plan, "gather"), table->name, json_true());
+		json_object_set_new(json_object_get(planner->plan, "gather"),
+				    table->name, json_true());
 	return tg_tree_all(node, tg_tables_gather, context);
 }
 
-static json_t *tg_plan_new(struct tg_work *work, const struct tg_manifest *manifest,
-			   const char *sql, json_t *columns)
+static json_t *tg_plan_new(struct tg_work *work,
+			   const struct tg_manifest *manifest, const char *sql,
+			   json_t *columns)
 {
-	return tg_keep(work, json_pack("{sssOs[]s{}s[]s[]sIss}", "sql", sql, "columns", columns,
-				       "steps", "gather", "notes", "pins", "generation",
-				       (json_int_t)manifest->generation, "signature",
-				       tg_params_signature(work)));
+	return tg_keep(work, json_pack("{sssOs[]s{}s[]s[]sIss}", "sql", sql,
+				       "columns", columns, "steps", "gather",
+				       "notes", "pins", "generation",
+				       (json_int_t)manifest->generation,
+				       "signature", tg_params_signature(work)));
 }
 
 /* Returns the tree that the plan's SQL now has. */
-static json_t *tg_plan_rewrite(struct tg_planner *planner, const char *sql, json_t *original)
+static json_t *tg_plan_rewrite(struct tg_planner *planner, const char *sql,
+			       json_t *original)
 {
 	struct tg_work *work = planner->work;
 	json_t *tree = tg_keep(work, json_deep_copy(original));
-	json_t *root = tg_child(json_array_get(json_object_get(tree, "statements"), 0), "node");
+	json_t *root = tg_child(
+		json_array_get(json_object_get(tree, "statements"), 0), "node");
 
 	tg_ctes_collect(root, planner->ctes);
 	if (tg_member_is(root, "type", "SELECT_NODE"))
@@ -190,11 +210,14 @@ static json_t *tg_plan_rewrite(struct tg_planner *planner, const char *sql, json
 	if (!json_object_get(planner->plan, "rewritten"))
 		return original;
 	if (tg_tree_survives(planner, original)) {
-		json_object_set_new(planner->plan, "sql", json_string(tg_tree_print(planner, tree)));
+		json_object_set_new(planner->plan, "sql",
+				    json_string(tg_tree_print(planner, tree)));
 		return tree;
 	}
-	planner->plan = tg_plan_new(work, planner->manifest, sql, json_object_get(planner->plan, "columns"));
-	tg_note(planner, "as written: DuckDB does not print this query as it reads it");
+	planner->plan = tg_plan_new(work, planner->manifest, sql,
+				    json_object_get(planner->plan, "columns"));
+	tg_note(planner,
+		"as written: DuckDB does not print this query as it reads it");
 	return original;
 }
 
@@ -229,16 +252,22 @@ bool tg_plan_fits(struct tg_work *work, const struct tg_manifest *manifest,
 {
 	const json_t *pin;
 
-	if (json_integer_value(json_object_get(plan, "generation")) != (json_int_t)manifest->generation ||
+	if (json_integer_value(json_object_get(plan, "generation")) !=
+		    (json_int_t)manifest->generation ||
 	    !tg_member_is(plan, "signature", tg_params_signature(work)))
 		return false;
 	/* Each is a parameter, a table, and the partition that it pruned that to. */
 	tg_each(pin, json_object_get(plan, "pins")) {
 		const json_t *value = json_array_get(
-			json_array_get(work->params, json_integer_value(json_array_get(pin, 0))), 1);
+			json_array_get(
+				work->params,
+				json_integer_value(json_array_get(pin, 0))),
+			1);
 
-		if (tg_table_partition_of(tg_manifest_find(manifest, tg_element(pin, 1)),
-					  (struct tg_str){ json_string_value(value), json_string_length(value) }) !=
+		if (tg_table_partition_of(
+			    tg_manifest_find(manifest, tg_element(pin, 1)),
+			    (struct tg_str){ json_string_value(value),
+					     json_string_length(value) }) !=
 		    json_integer_value(json_array_get(pin, 2)))
 			return false;
 	}

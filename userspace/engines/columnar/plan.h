@@ -114,13 +114,14 @@ struct tg_block {
 
 struct tg_candidate {
 	bool on_partitions; /* else the leaves are gathered, and joined here */
+	uint64_t broadcast; /* the leaves that are first sent to each of them */
 	bool partial;	    /* each partition groups before it ships */
 	uint64_t early;	    /* the leaves that are grouped before the join */
 	double cost;	    /* roughly, in nanoseconds */
 };
 
-static inline const struct tg_column *tg_place_column(const struct tg_block *block,
-						      struct tg_place place)
+static inline const struct tg_column *
+tg_place_column(const struct tg_block *block, struct tg_place place)
 {
 	return &block->leaves[place.leaf].table->columns[place.column];
 }
@@ -136,7 +137,8 @@ bool tg_tree_survives(struct tg_planner *planner, json_t *tree);
 const char *tg_tree_name(struct tg_planner *planner, json_t *expression);
 
 /* Turns a node into a stand-in for this SQL. */
-void tg_hole_expression(struct tg_planner *planner, json_t *node, const char *sql);
+void tg_hole_expression(struct tg_planner *planner, json_t *node,
+			const char *sql);
 void tg_hole_table(struct tg_planner *planner, json_t *node, const char *sql);
 
 /* Calls visit() for each member or element, until it returns false. */
@@ -168,7 +170,8 @@ bool tg_resolve(const struct tg_block *block, const json_t *node,
 
 /* Whether a column reference could have to do with any leaf. */
 bool tg_mentions(const struct tg_block *block, const json_t *node);
-bool tg_expr_read(struct tg_block *block, const json_t *node, struct tg_expr *expr);
+bool tg_expr_read(struct tg_block *block, const json_t *node,
+		  struct tg_expr *expr);
 struct tg_place tg_place_of(const json_t *member);
 
 /* block.c */
@@ -181,7 +184,7 @@ void tg_block_read_conditions(struct tg_block *block);
 uint64_t tg_leaves_under(const struct tg_block *block, const json_t *from);
 
 /* The partitions that can each run the join by themselves, or 0. */
-uint64_t tg_block_home(const struct tg_block *block);
+uint64_t tg_block_home(const struct tg_block *block, uint64_t broadcast);
 
 /* top.c: false if the block cannot be split. */
 bool tg_block_split(struct tg_block *block);
@@ -207,10 +210,12 @@ struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
 
 /* body.c: the columns of a leaf that the join and what follows it need. */
 json_t *tg_leaf_columns(struct tg_block *block, int leaf, uint64_t early);
-const char *tg_body_sql(struct tg_block *block, const struct tg_candidate *candidate);
+const char *tg_body_sql(struct tg_block *block,
+			const struct tg_candidate *candidate);
 
 /* A query for these columns of a leaf's rows, from all its partitions. */
-const char *tg_leaf_gather(struct tg_block *block, int leaf, const char *columns);
+const char *tg_leaf_gather(struct tg_block *block, int leaf,
+			   const char *columns);
 
 /* cost.c */
 struct tg_candidate tg_block_choose(struct tg_block *block);

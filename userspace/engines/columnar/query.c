@@ -16,14 +16,17 @@ const char *tg_query_check(struct tg_work *work, const char *sql)
 	struct tg_str token;
 
 	if (tg_is_among(verb, "INSERT UPDATE DELETE MERGE TRUNCATE"))
-		tg_work_fail(work, "42807",
-			     "%s is refused: a columnar table changes only through tidegate load",
-			     verb);
+		tg_work_fail(
+			work, "42807",
+			"%s is refused: a columnar table changes only through tidegate load",
+			verb);
 	while ((token = tg_next_token(&at, dialect)).len)
 		if (!tg_token_is(token, ";"))
 			end = at;
 	return tg_text(work,
-		       tg_is_among(verb, "DESCRIBE DESC SHOW SUMMARIZE") ? "SELECT * FROM (%.*s)" : "%.*s",
+		       tg_is_among(verb, "DESCRIBE DESC SHOW SUMMARIZE") ?
+			       "SELECT * FROM (%.*s)" :
+			       "%.*s",
 		       (int)(end - sql), sql);
 }
 
@@ -40,38 +43,61 @@ static struct tg_manifest *tg_snapshot_take(struct tg_work *work)
 	return manifest;
 }
 
+/* Runs the steps that have inputs, or else the others, whose results those are. */
+static void tg_round_fetch(struct tg_work *work, json_t *steps, bool second)
+{
+	json_t *round = tg_keep(work, json_array()), *step;
+
+	tg_each(step, steps)
+		if (!!json_object_get(step, "inputs") == second)
+			json_array_append(round, step);
+	tg_remote_fetch(work, round);
+	tg_each(step, steps)
+		if (!!json_object_get(step, "inputs") == second)
+			tg_sql(work, "CREATE TEMP VIEW " TG_STEP_VIEW " AS %s",
+			       step_at, tg_member(step, "query"));
+}
+
 /* The views go with the transaction. Returns the steps, with their figures. */
-static json_t *tg_inputs_fetch(struct tg_work *work, const struct tg_manifest *manifest,
+static json_t *tg_inputs_fetch(struct tg_work *work,
+			       const struct tg_manifest *manifest,
 			       const json_t *plan)
 {
-	json_t *steps = tg_keep(work, json_deep_copy(json_object_get(plan, "steps")));
+	json_t *steps = tg_keep(work,
+				json_deep_copy(json_object_get(plan, "steps")));
 	const char *name;
 	json_t *item;
 
-	tg_remote_fetch(work, steps);
-	tg_each(item, steps)
-		tg_sql(work, "CREATE TEMP VIEW " TG_STEP_VIEW " AS %s", item_at, tg_member(item, "query"));
+	tg_round_fetch(work, steps, false);
+	tg_round_fetch(work, steps, true);
 	json_object_foreach(json_object_get(plan, "gather"), name, item)
-		tg_sql(work, "CREATE TEMP VIEW %s AS %s", tg_quote_name(work, name),
-		       tg_remote_gather(work, tg_manifest_find(manifest, name)));
+		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
+		       tg_quote_name(work, name),
+		       tg_remote_gather(work,
+					tg_manifest_find(manifest, name)));
 	return steps;
 }
 
 static void tg_plan_verify(struct tg_work *work, json_t *plan)
 {
-	const json_t *wanted = json_object_get(plan, "columns"), *found, *column;
+	const json_t *wanted = json_object_get(plan, "columns"), *found,
+		     *column;
 	bool same;
 
-	if (!json_object_get(plan, "rewritten") || json_object_get(plan, "verified"))
+	if (!json_object_get(plan, "rewritten") ||
+	    json_object_get(plan, "verified"))
 		return;
 	found = tg_describe(work, tg_member(plan, "sql"));
 	same = json_array_size(found) == json_array_size(wanted);
 	tg_each(column, wanted)
-		same &= !strcmp(tg_element(column, 1), tg_element(json_array_get(found, column_at), 1));
+		same &= !strcmp(tg_element(column, 1),
+				tg_element(json_array_get(found, column_at),
+					   1));
 	if (same)
 		json_object_set_new(plan, "verified", json_true());
 	else
-		tg_work_fail(work, "58004", "the plan changes the result's types");
+		tg_work_fail(work, "58004",
+			     "the plan changes the result's types");
 }
 
 static void tg_line_add(json_t *lines, const char *text)
@@ -79,30 +105,41 @@ static void tg_line_add(json_t *lines, const char *text)
 	json_array_append_new(lines, json_pack("{ss}", "plan", text));
 }
 
-static void tg_explain(struct tg_work *work, const json_t *plan, const json_t *steps,
-		       const char *last, const char *setback)
+static void tg_explain(struct tg_work *work, const json_t *plan,
+		       const json_t *steps, const char *last,
+		       const char *setback)
 {
 	json_t *lines = tg_keep(work, json_array()), *item;
 	const char *name;
 
 	if (setback)
-		tg_line_add(lines, tg_text(work, "as written, since the plan failed: %s", setback));
+		tg_line_add(lines,
+			    tg_text(work,
+				    "as written, since the plan failed: %s",
+				    setback));
 	tg_each(item, json_object_get(plan, "notes"))
 		tg_line_add(lines, json_string_value(item));
 	tg_each(item, steps)
-		tg_line_add(lines,
-			    tg_text(work, "step %zu on partition %lld: %lld rows shipped in %lld bytes, %.1f ms",
-				    item_at, json_integer_value(json_object_get(item, "partition")),
-				    json_integer_value(json_object_get(item, "rows")),
-				    json_integer_value(json_object_get(item, "bytes")),
-				    json_real_value(json_object_get(item, "ms"))));
+		tg_line_add(
+			lines,
+			tg_text(work,
+				"step %zu on partition %lld: %lld rows shipped in %lld bytes, %.1f ms",
+				item_at,
+				json_integer_value(
+					json_object_get(item, "partition")),
+				json_integer_value(
+					json_object_get(item, "rows")),
+				json_integer_value(
+					json_object_get(item, "bytes")),
+				json_real_value(json_object_get(item, "ms"))));
 	json_object_foreach(json_object_get(plan, "gather"), name, item)
 		tg_line_add(lines, tg_text(work, "gather all of %s", name));
 	tg_line_add(lines, last);
 	tg_objects_send(work, "plan", lines);
 }
 
-static json_t *tg_plan_get(struct tg_work *work, const struct tg_manifest *manifest,
+static json_t *tg_plan_get(struct tg_work *work,
+			   const struct tg_manifest *manifest,
 			   const struct tg_query *query)
 {
 	json_t *plan;
@@ -119,17 +156,21 @@ static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
 {
 	struct tg_manifest *manifest = tg_snapshot_take(work);
 	json_t *plan = tg_plan_get(work, manifest, query);
-	const bool suspect = plan && (work->err || json_object_get(plan, "rewritten"));
+	const bool suspect = plan &&
+			     (work->err || json_object_get(plan, "rewritten"));
 	const json_t *steps = tg_inputs_fetch(work, manifest, plan);
 	const uint64_t start_ns = tg_now_ns();
 	uint64_t rows;
 
 	tg_plan_verify(work, plan);
-	rows = tg_rows_send(work, tg_member(plan, "sql"), json_object_get(plan, "columns"), query->explain);
+	rows = tg_rows_send(work, tg_member(plan, "sql"),
+			    json_object_get(plan, "columns"), query->explain);
 	if (query->explain)
 		tg_explain(work, plan, steps,
-			   tg_text(work, "last step: %ju rows, %.1f ms", (uintmax_t)rows,
-				   (double)(tg_now_ns() - start_ns) / TG_NS_PER_MS),
+			   tg_text(work, "last step: %ju rows, %.1f ms",
+				   (uintmax_t)rows,
+				   (double)(tg_now_ns() - start_ns) /
+					   TG_NS_PER_MS),
 			   setback);
 	if (!work->err && query->plans && !json_object_get(plan, "cached")) {
 		json_object_set_new(plan, "cached", json_true());
@@ -148,10 +189,12 @@ static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
  */
 void tg_query_run(struct tg_work *work, const struct tg_query *query)
 {
-	const struct tg_query plain = { query->sql, TG_AS_WRITTEN, query->explain };
+	const struct tg_query plain = { query->sql, TG_AS_WRITTEN,
+					query->explain };
 	struct tg_error setback;
 
-	if (work->err || !tg_query_attempt(work, query, NULL) || work->err != -EIO)
+	if (work->err || !tg_query_attempt(work, query, NULL) ||
+	    work->err != -EIO)
 		return;
 	setback = work->run->error;
 	work->err = 0;

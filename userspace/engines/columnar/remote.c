@@ -31,7 +31,8 @@ static size_t tg_exchange_take(char *data, size_t size, size_t count,
 	return reply->failed ? 0 : size * count;
 }
 
-static void tg_exchange_start(struct tg_work *work, struct tg_exchange *exchange,
+static void tg_exchange_start(struct tg_work *work,
+			      struct tg_exchange *exchange,
 			      struct curl_slist *headers)
 {
 	const char *ca_file = work->store->source->columnar.ca_file;
@@ -47,7 +48,8 @@ static void tg_exchange_start(struct tg_work *work, struct tg_exchange *exchange
 		tg_work_fail(work, "53200", "out of memory");
 		return;
 	}
-	curl_easy_setopt(curl, CURLOPT_URL, work->store->urls[exchange->partition]);
+	curl_easy_setopt(curl, CURLOPT_URL,
+			 work->store->urls[exchange->partition]);
 	curl_easy_setopt(curl, CURLOPT_PROXY, "");
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, TG_CONNECT_TIMEOUT_S);
@@ -74,7 +76,8 @@ static void tg_exchange_fail(struct tg_work *work,
 	host = host ? host + 1 : strstr(url, "://") + 3;
 	if (!work->err)
 		work->err = tg_fail(&work->run->error, code,
-				    "partition %d (%.*s): %s", exchange->partition,
+				    "partition %d (%.*s): %s",
+				    exchange->partition,
 				    (int)strcspn(host, "/"), host, cause);
 }
 
@@ -95,17 +98,19 @@ static void tg_exchange_judge(struct tg_work *work, const CURLMsg *message)
 				 curl_easy_strerror(message->data.result));
 	} else if (status != TG_HTTP_OK) {
 		cause = tg_member(
-			tg_keep(work, json_loads(tg_buf_cstr(&exchange->reply), 0, NULL)),
+			tg_keep(work, json_loads(tg_buf_cstr(&exchange->reply),
+						 0, NULL)),
 			"StatusDescription");
 		tg_exchange_fail(work, exchange,
 				 strstr(cause, "SQLSTATE=") ? -EIO : -EAGAIN,
-				 tg_text(work, "status %ld: %s", status, cause));
+				 tg_text(work, "status %ld: %s", status,
+					 cause));
 	}
 }
 
 /* The first failure ends them all. The caller frees the replies. */
-static void tg_exchanges_run(struct tg_work *work, struct tg_exchange *exchanges,
-			     size_t count)
+static void tg_exchanges_run(struct tg_work *work,
+			     struct tg_exchange *exchanges, size_t count)
 {
 	struct curl_slist *headers = curl_slist_append(
 		curl_slist_append(NULL, "Content-Type: application/json"),
@@ -127,7 +132,8 @@ static void tg_exchanges_run(struct tg_work *work, struct tg_exchange *exchanges
 		if (!work->err && tg_run_overdue(work->run))
 			work->err = -ECANCELED;
 		if (running)
-			curl_multi_poll(multi, NULL, 0, TG_DEADLINE_POLL_MS, NULL);
+			curl_multi_poll(multi, NULL, 0, TG_DEADLINE_POLL_MS,
+					NULL);
 	}
 	for (size_t i = 0; i < count; i++) {
 		curl_multi_remove_handle(multi, exchanges[i].curl);
@@ -163,7 +169,8 @@ static void tg_step_receive(struct tg_work *work, json_t *step,
 		return;
 	}
 	iter = tg_json_members(&rows);
-	while (tg_json_next(&iter, NULL, &row) && tg_json_get(&row, "part", &part)) {
+	while (tg_json_next(&iter, NULL, &row) &&
+	       tg_json_get(&row, "part", &part)) {
 		text.len = 0;
 		tg_json_unescape(&text, &part);
 		if (!parcel.rows)
@@ -177,14 +184,64 @@ static void tg_step_receive(struct tg_work *work, json_t *step,
 	}
 	tg_buf_free(&text);
 	if (!pieces) {
-		tg_exchange_fail(work, exchange, -EAGAIN, "the reply is cut short");
+		tg_exchange_fail(work, exchange, -EAGAIN,
+				 "the reply is cut short");
 		return;
 	}
 	json_object_update_new(
-		step, json_pack("{sssIsIsf}", "query", tg_parcel_query(work, &parcel),
-				"rows", strtoll(parcel.rows, NULL, 10), "bytes",
-				(json_int_t)exchange->reply.len, "ms",
-				(double)exchange->time_us / 1000));
+		step,
+		json_pack("{sssIsIsf}", "query", tg_parcel_query(work, &parcel),
+			  "rows", strtoll(parcel.rows, NULL, 10), "bytes",
+			  (json_int_t)exchange->reply.len, "ms",
+			  (double)exchange->time_us / 1000));
+}
+
+struct tg_upload {
+	int partition;
+	const char *shard;
+};
+
+static void tg_upload_piece(struct tg_work *work, const char *piece,
+			    long offset, void *context)
+{
+	const struct tg_upload *upload = context;
+
+	tg_remote_call(work, upload->partition,
+		       json_pack("{sssssIss}", "op", "put", "shard",
+				 upload->shard, "offset", (json_int_t)offset,
+				 "data", piece));
+}
+
+/* Returns what the partition needs to read the rows. */
+static json_t *tg_upload(struct tg_work *work, int partition, const char *name,
+			 const char *sql)
+{
+	const struct tg_parcel parcel = tg_parcel_pack(work, sql);
+	struct tg_upload upload = { partition, name };
+
+	tg_parcel_split(work, &parcel, tg_upload_piece, &upload);
+	return json_pack("{ssss}", "shard", name, "unpack", parcel.unpack);
+}
+
+static struct tg_exchange tg_step_send(struct tg_work *work, json_t *step)
+{
+	const int partition =
+		(int)json_integer_value(json_object_get(step, "partition"));
+	json_t *inputs = json_object(), *sql;
+	const char *view;
+
+	json_object_foreach(json_object_get(step, "inputs"), view, sql)
+		json_object_set_new(
+			inputs, view,
+			tg_upload(work, partition,
+				  tg_text(work, "%016jx",
+					  (uintmax_t)tg_random_id()),
+				  json_string_value(sql)));
+	return (struct tg_exchange){
+		partition, json_pack("{sssssosO*}", "op", "fetch", "sql",
+				     tg_member(step, "sql"), "inputs", inputs,
+				     "params", work->params)
+	};
 }
 
 void tg_remote_fetch(struct tg_work *work, json_t *steps)
@@ -197,11 +254,7 @@ void tg_remote_fetch(struct tg_work *work, json_t *steps)
 		return;
 	exchanges = tg_zalloc(count * sizeof(*exchanges));
 	tg_each(step, steps)
-		exchanges[step_at] = (struct tg_exchange){
-			(int)json_integer_value(json_object_get(step, "partition")),
-			json_pack("{sssssO*}", "op", "fetch", "sql",
-				  tg_member(step, "sql"), "params", work->params)
-		};
+		exchanges[step_at] = tg_step_send(work, step);
 	tg_exchanges_run(work, exchanges, count);
 	tg_each(step, steps) {
 		if (!work->err)
@@ -217,46 +270,32 @@ const char *tg_remote_gather(struct tg_work *work, const struct tg_table *table)
 	const char *query = "";
 
 	tg_each_bit(i, table->partitions)
-		json_array_append_new(
-			steps, json_pack("{siss+}", "partition", i, "sql", "FROM ",
-					 tg_shard_name(work, table, i)));
+		json_array_append_new(steps,
+				      json_pack("{siss+}", "partition", i,
+						"sql", "FROM ",
+						tg_shard_name(work, table, i)));
 	tg_remote_fetch(work, steps);
 	tg_each(step, steps)
-		tg_append(work, &query, " UNION ALL ", tg_member(step, "query"));
+		tg_append(work, &query, " UNION ALL ",
+			  tg_member(step, "query"));
 	return query;
-}
-
-struct tg_upload {
-	int partition;
-	const char *shard;
-};
-
-static void tg_upload_piece(struct tg_work *work, const char *piece, long offset,
-			    void *context)
-{
-	const struct tg_upload *upload = context;
-
-	tg_remote_call(work, upload->partition,
-		       json_pack("{sssssIss}", "op", "put", "shard", upload->shard,
-				 "offset", (json_int_t)offset, "data", piece));
 }
 
 void tg_remote_create(struct tg_work *work, int partition, const char *shard,
 		      const char *sql)
 {
-	struct tg_upload upload = { partition, strchr(shard, '.') + 1 };
-	const struct tg_parcel parcel = tg_parcel_pack(work, sql);
+	json_t *request = tg_upload(work, partition, strchr(shard, '.') + 1,
+				    sql);
 
-	tg_parcel_split(work, &parcel, tg_upload_piece, &upload);
-	tg_remote_call(work, partition,
-		       json_pack("{ssssss}", "op", "create", "shard", upload.shard,
-				 "unpack", parcel.unpack));
+	json_object_set_new(request, "op", json_string("create"));
+	tg_remote_call(work, partition, request);
 }
 
 void tg_remote_sweep(struct tg_work *work)
 {
 	for (int i = 0; i < work->store->partition_count; i++) {
-		struct tg_run run = { .deadline_ns = tg_now_ns() + TG_SWEEP_NS };
+		struct tg_run run = { .deadline_ns = tg_now_ns() +
+						     TG_SWEEP_NS };
 		struct tg_work aside = { .store = work->store, .run = &run };
 
 		tg_remote_call(&aside, i,

@@ -4,7 +4,8 @@
  * SQL is TG_PARTITION_SQL, so logins, grants, TLS and time limits are the
  * daemon's own. Its parameter is an object with "protocol" and one "op":
  *
- * fetch	runs "sql" with "params"; the reply is a parcel
+ * fetch	runs "sql" with "params", and with a view of each upload in
+ *		"inputs"; the reply is a parcel
  * put		writes "data" at "offset" of the upload for "shard"
  * create	makes "shard" from that upload, which "unpack" decodes
  * sweep	drops the shards of "store" whose version is not in "keep"
@@ -48,12 +49,14 @@ void tg_partition_serve(struct tg_work *work, struct tg_str request);
 
 /*
  * remote.c. Runs steps, each an object with "partition" and "sql", side by
- * side. Each gains "query", which reads its result, "rows", "bytes" and "ms".
+ * side. Any "inputs" are views to send along, each with the query for its rows.
+ * Each step gains "query", which reads its result, "rows", "bytes" and "ms".
  */
 void tg_remote_fetch(struct tg_work *work, json_t *steps);
 
 /* Fetches a whole table, and returns the query that reads it. */
-const char *tg_remote_gather(struct tg_work *work, const struct tg_table *table);
+const char *tg_remote_gather(struct tg_work *work,
+			     const struct tg_table *table);
 
 void tg_remote_create(struct tg_work *work, int partition, const char *shard,
 		      const char *sql);

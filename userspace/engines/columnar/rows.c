@@ -18,7 +18,8 @@ static const struct tg_type {
 	const char *cast;
 } tg_types[] = {
 	{ "BOOLEAN", TG_SQL_BOOLEAN, TG_VALUE_BOOL, NULL },
-	{ "TINYINT UTINYINT SMALLINT", TG_SQL_SMALLINT, TG_VALUE_INT, "BIGINT" },
+	{ "TINYINT UTINYINT SMALLINT", TG_SQL_SMALLINT, TG_VALUE_INT,
+	  "BIGINT" },
 	{ "USMALLINT INTEGER", TG_SQL_INTEGER, TG_VALUE_INT, "BIGINT" },
 	{ "UINTEGER", TG_SQL_BIGINT, TG_VALUE_INT, "BIGINT" },
 	{ "BIGINT", TG_SQL_BIGINT, TG_VALUE_INT, NULL },
@@ -85,7 +86,8 @@ static const char *tg_readable(struct tg_work *work, const char *sql,
 	bool casts = false;
 
 	tg_each(column, columns) {
-		const struct tg_type *type = tg_type_find(tg_element(column, 1));
+		const struct tg_type *type =
+			tg_type_find(tg_element(column, 1));
 		const char *item = tg_text(work, "#%zu", column_at + 1);
 
 		if (type->value == TG_VALUE_JSON)

@@ -16,7 +16,8 @@ static struct tg_columnar_session *tg_session_of(struct tg_session *base)
 	return tg_container_of(base, struct tg_columnar_session, base);
 }
 
-static struct tg_work tg_session_begin(struct tg_session *base, struct tg_run *run)
+static struct tg_work tg_session_begin(struct tg_session *base,
+				       struct tg_run *run)
 {
 	struct tg_columnar_session *session = tg_session_of(base);
 
@@ -53,7 +54,8 @@ static void tg_columnar_disconnect(struct tg_session *base)
 	free(tg_session_of(base));
 }
 
-static void tg_columnar_release(struct tg_session *session, struct tg_statement *base)
+static void tg_columnar_release(struct tg_session *session,
+				struct tg_statement *base)
 {
 	struct tg_columnar_statement *statement =
 		tg_container_of(base, struct tg_columnar_statement, base);
@@ -67,14 +69,18 @@ static void tg_columnar_release(struct tg_session *session, struct tg_statement 
 
 /* A column whose type depends on a parameter is described as if that were NULL. */
 static void tg_statement_describe(struct tg_work *work,
-				  struct tg_columnar_statement *statement, const char *sql)
+				  struct tg_columnar_statement *statement,
+				  const char *sql)
 {
 	const json_t *tree, *columns;
 
 	sql = tg_query_check(work, sql);
-	tree = json_array_get(json_object_get(tg_tree_parse(work, sql), "statements"), 0);
-	statement->base.param_count = json_array_size(json_object_get(tree, "named_param_map"));
-	work->params = tg_keep(work, tg_params_pack(NULL, statement->base.param_count));
+	tree = json_array_get(
+		json_object_get(tg_tree_parse(work, sql), "statements"), 0);
+	statement->base.param_count =
+		json_array_size(json_object_get(tree, "named_param_map"));
+	work->params = tg_keep(
+		work, tg_params_pack(NULL, statement->base.param_count));
 	columns = tg_describe(work, sql);
 	statement->base.columns = tg_fields_of(columns);
 	statement->base.column_count = json_array_size(columns);
@@ -89,13 +95,15 @@ static int tg_columnar_prepare(struct tg_session *session, const char *sql,
 	struct tg_columnar_statement *statement = tg_zalloc(sizeof(*statement));
 	struct tg_work work = tg_session_begin(session, run);
 	struct tg_statement *base = &statement->base;
-	const bool partition = tg_str_equal_nocase(tg_str_trim(tg_str(sql)), TG_STR(TG_PARTITION_SQL));
+	const bool partition = tg_str_equal_nocase(tg_str_trim(tg_str(sql)),
+						   TG_STR(TG_PARTITION_SQL));
 
 	if (partition)
 		base->param_count = 1;
 	else
 		tg_statement_describe(&work, statement, sql);
-	base->params = tg_zalloc((base->param_count + 1) * sizeof(*base->params));
+	base->params =
+		tg_zalloc((base->param_count + 1) * sizeof(*base->params));
 	if (partition)
 		base->params[0].type = TG_SQL_JSON;
 	if (work.err)
@@ -105,18 +113,22 @@ static int tg_columnar_prepare(struct tg_session *session, const char *sql,
 	return tg_session_end(session, &work);
 }
 
-static void tg_columnar_run(struct tg_session *session, struct tg_run *const *runs,
-			    unsigned int count)
+static void tg_columnar_run(struct tg_session *session,
+			    struct tg_run *const *runs, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
 		struct tg_run *run = runs[i];
-		const struct tg_columnar_statement *statement =
-			tg_container_of(run->statement, struct tg_columnar_statement, base);
-		const struct tg_query query = { statement->sql, TG_REWRITE, .plans = statement->plans };
+		const struct tg_columnar_statement *statement = tg_container_of(
+			run->statement, struct tg_columnar_statement, base);
+		const struct tg_query query = { statement->sql, TG_REWRITE,
+						.plans = statement->plans };
 		struct tg_work work = tg_session_begin(session, run);
 
 		if (statement->sql) {
-			work.params = tg_keep(&work, tg_params_pack(run->params, statement->base.param_count));
+			work.params = tg_keep(
+				&work,
+				tg_params_pack(run->params,
+					       statement->base.param_count));
 			tg_query_run(&work, &query);
 		} else {
 			tg_partition_serve(&work, run->params[0].bytes);
@@ -125,10 +137,12 @@ static void tg_columnar_run(struct tg_session *session, struct tg_run *const *ru
 	}
 }
 
-static int tg_columnar_script(struct tg_session *session, const char *sql, struct tg_run *run)
+static int tg_columnar_script(struct tg_session *session, const char *sql,
+			      struct tg_run *run)
 {
 	struct tg_work work = tg_session_begin(session, run);
-	const struct tg_query query = { tg_query_check(&work, sql), TG_REWRITE };
+	const struct tg_query query = { tg_query_check(&work, sql),
+					TG_REWRITE };
 
 	tg_query_run(&work, &query);
 	return tg_session_end(session, &work);
@@ -138,14 +152,17 @@ static void tg_manage_query(struct tg_work *work, const json_t *request)
 {
 	const struct tg_query query = {
 		tg_query_check(work, tg_member(request, "sql")),
-		json_is_false(json_object_get(request, "rewrite")) ? TG_PUSH_DOWN : TG_REWRITE,
+		json_is_false(json_object_get(request, "rewrite")) ?
+			TG_PUSH_DOWN :
+			TG_REWRITE,
 		json_is_true(json_object_get(request, "explain")),
 	};
 
 	tg_query_run(work, &query);
 }
 
-static int tg_columnar_manage(struct tg_session *session, const char *text, struct tg_run *run)
+static int tg_columnar_manage(struct tg_session *session, const char *text,
+			      struct tg_run *run)
 {
 	static const struct {
 		const char *name;
@@ -159,12 +176,14 @@ static int tg_columnar_manage(struct tg_session *session, const char *text, stru
 	const json_t *request = tg_keep(&work, json_loads(text, 0, NULL));
 	size_t at = 0;
 
-	while (at < TG_ARRAY_SIZE(commands) && !tg_member_is(request, "command", commands[at].name))
+	while (at < TG_ARRAY_SIZE(commands) &&
+	       !tg_member_is(request, "command", commands[at].name))
 		at++;
 	if (at < TG_ARRAY_SIZE(commands))
 		commands[at].serve(&work, request);
 	else
-		tg_work_fail(&work, "0A000", "the engine has no command '%s'", tg_member(request, "command"));
+		tg_work_fail(&work, "0A000", "the engine has no command '%s'",
+			     tg_member(request, "command"));
 	return tg_session_end(session, &work);
 }
 

@@ -25,7 +25,8 @@ static const struct tg_guess {
 	{ "DOUBLE", "-?(0|[1-9][0-9]{0,14})(\\.[0-9]+([eE][-+]?[0-9]{1,2})?|"
 		    "[eE][-+][0-9]{1,2})?" },
 	{ "DATE", TG_DAY },
-	{ "TIMESTAMP", TG_DAY "[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\\.[0-9]{1,6})?)?" },
+	{ "TIMESTAMP",
+	  TG_DAY "[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\\.[0-9]{1,6})?)?" },
 	{ "BOOLEAN", "(?i)true|false" },
 };
 
@@ -46,12 +47,14 @@ static int tg_csv_sniff(struct tg_work *work, const char *path, char *separator)
 		const char *found = strchr(separators, c);
 
 		quoted ^= c == '"';
-		if (found && !quoted && ++counts[found - separators] > counts[best])
+		if (found && !quoted &&
+		    ++counts[found - separators] > counts[best])
 			best = (int)(found - separators);
 	}
 	if (!c)
-		tg_work_fail(work, "22021",
-			     "it is not text in UTF-8; save it in that encoding");
+		tg_work_fail(
+			work, "22021",
+			"it is not text in UTF-8; save it in that encoding");
 	fclose(file);
 	*separator = separators[best];
 	return counts[best] + 1;
@@ -122,9 +125,10 @@ static const char *tg_decimal_type(struct tg_work *work, const char *column)
 
 static const char *tg_text_type(struct tg_work *work, const char *column)
 {
-	if (!json_array_size(tg_sql(
-		    work, "SELECT 1 FROM " TG_RAW " WHERE %s IS NOT NULL LIMIT 1",
-		    column)))
+	if (!json_array_size(tg_sql(work,
+				    "SELECT 1 FROM " TG_RAW
+				    " WHERE %s IS NOT NULL LIMIT 1",
+				    column)))
 		return "VARCHAR";
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_guesses); i++) {
 		const char *type = tg_guesses[i].type;
@@ -132,7 +136,8 @@ static const char *tg_text_type(struct tg_work *work, const char *column)
 
 		if (json_array_size(tg_sql(
 			    work,
-			    "SELECT 1 FROM " TG_RAW " WHERE NOT regexp_full_match(%s, '%s') OR (%s IS NOT NULL AND TRY_CAST(%s AS %s) IS NULL) LIMIT 1",
+			    "SELECT 1 FROM " TG_RAW
+			    " WHERE NOT regexp_full_match(%s, '%s') OR (%s IS NOT NULL AND TRY_CAST(%s AS %s) IS NULL) LIMIT 1",
 			    column, tg_guesses[i].pattern, column, column,
 			    decimal ? "VARCHAR" : type)))
 			continue;
@@ -153,8 +158,11 @@ static void tg_column_check_fit(struct tg_work *work, const char *column,
 		return;
 	row = json_array_get(
 		tg_sql(work,
-		       "SELECT rowid - (SELECT min(rowid) FROM " TG_RAW ") + 1, %s::VARCHAR FROM " TG_RAW " WHERE TRY_CAST(TRY_CAST(%s AS %s) AS %s) IS DISTINCT FROM %s::%s ORDER BY TRY_CAST(%s AS %s) IS NOT NULL, rowid LIMIT 1",
-		       column, column, wanted, own, column, own, column, wanted),
+		       "SELECT rowid - (SELECT min(rowid) FROM " TG_RAW
+		       ") + 1, %s::VARCHAR FROM " TG_RAW
+		       " WHERE TRY_CAST(TRY_CAST(%s AS %s) AS %s) IS DISTINCT FROM %s::%s ORDER BY TRY_CAST(%s AS %s) IS NOT NULL, rowid LIMIT 1",
+		       column, column, wanted, own, column, own, column,
+		       wanted),
 		0);
 	if (row)
 		tg_work_fail(work, "22018",
@@ -180,7 +188,8 @@ static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
 		const char *column = tg_quote_name(work, name);
 		const char *type = text ? tg_text_type(work, column) :
 					  tg_element(item, 1);
-		const int at = like ? tg_table_column(like, name) : (int)item_at;
+		const int at = like ? tg_table_column(like, name) :
+				      (int)item_at;
 
 		if (at < 0)
 			tg_work_fail(work, "42703", "table %s has no column %s",
@@ -200,6 +209,32 @@ static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
 		tg_append(work, &list, ", ", items[i]);
 	free(items);
 	return list;
+}
+
+/* DuckDB's own line number is sometimes one too high. */
+static void tg_jsonl_blame(struct tg_work *work, const char *path)
+{
+	FILE *file = fopen(path, "re");
+	size_t room = 0, number = 0;
+	bool good = true;
+	char *line = NULL;
+
+	while (file && good && getline(&line, &room, file) > 0) {
+		json_error_t error;
+		json_t *row = json_loads(
+			line, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+
+		number++;
+		good = json_is_object(row) || !tg_str_trim(tg_str(line)).len;
+		if (!good)
+			tg_sql_fail(&work->run->error, "22000", "line %zu: %s",
+				    number,
+				    row ? "it is not an object" : error.text);
+		json_decref(row);
+	}
+	free(line);
+	if (file)
+		fclose(file);
 }
 
 void tg_source_stage(struct tg_work *work, const char *path, const char *format,
@@ -226,6 +261,19 @@ void tg_source_stage(struct tg_work *work, const char *path, const char *format,
 	/* DuckDB reads Parquet as fast as its own tables. */
 	tg_sql(work, "CREATE TEMP %s " TG_RAW " AS FROM %s",
 	       like || format[0] != 'p' ? "TABLE" : "VIEW", reader);
+	if (work->err == -EIO && strcmp(format, "jsonl") == 0)
+		tg_jsonl_blame(work, path);
 	tg_sql(work, "CREATE TEMP VIEW " TG_STAGE " AS SELECT %s FROM " TG_RAW,
 	       tg_columns_typed(work, tg_describe(work, TG_RAW), text, like));
+}
+
+void tg_source_unstage(struct tg_work *work)
+{
+	const json_t *views = tg_sql(
+		work,
+		"SELECT 1 FROM duckdb_views() WHERE temporary AND view_name = 'tidegate_raw'");
+
+	tg_sql(work, "DROP VIEW " TG_STAGE);
+	tg_sql(work, "DROP %s " TG_RAW,
+	       json_array_size(views) ? "VIEW" : "TABLE");
 }

@@ -67,7 +67,8 @@ int tg_store_open(struct tg_source *source, struct tg_error *error)
 		.folder = source->path[0] ? tg_join(source->path, "") :
 					    tg_join(source->name, ".columnar"),
 		.change_lock = PTHREAD_MUTEX_INITIALIZER,
-		.switch_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.switch_lock =
+			PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 	};
@@ -81,8 +82,9 @@ int tg_store_open(struct tg_source *source, struct tg_error *error)
 	if (err)
 		tg_error_prefix(error, "partitions");
 	else if (source->url[0])
-		err = tg_fail(error, -EINVAL,
-			      "the columnar engine takes partitions, not a url");
+		err = tg_fail(
+			error, -EINVAL,
+			"the columnar engine takes partitions, not a url");
 	if (err)
 		tg_store_close(source);
 	return err;
@@ -98,9 +100,9 @@ void tg_store_close(struct tg_source *source)
 		pthread_cond_signal(&store->wake);
 		pthread_mutex_unlock(&store->lock);
 		pthread_join(store->watcher, NULL);
-		tg_manifest_put(store, tg_container_of(store->manifests.next,
-						       struct tg_manifest,
-						       link));
+		tg_manifest_put(store,
+				tg_container_of(store->manifests.next,
+						struct tg_manifest, link));
 		duckdb_close(&store->database);
 	}
 	for (int i = 0; i < TG_MAX_PARTITIONS; i++)
@@ -180,8 +182,8 @@ static void tg_store_open_file(struct tg_work *work)
 	if ((mkdir(store->folder, 0700) && errno != EEXIST) ||
 	    (mkdir(TG_INCOMING_FOLDER, 0700) && errno != EEXIST) ||
 	    (mkdir(store->scratch, 0700) && errno != EEXIST)) {
-		work->err = tg_error_set_errno(&work->run->error,
-					       "cannot make %s", store->scratch);
+		work->err = tg_error_set_errno(
+			&work->run->error, "cannot make %s", store->scratch);
 		return;
 	}
 	duckdb_create_config(&config);
@@ -214,7 +216,8 @@ static void tg_store_confine(struct tg_work *work)
 const char *tg_store_layout(struct tg_work *work)
 {
 	return tg_text(work, "%d in %s", work->store->partition_count,
- tg_store_is_remote(work->store) ? "other daemons" : "this process");
+		       tg_store_is_remote(work->store) ? "other daemons" :
+							 "this process");
 }
 
 static void tg_store_check_format(struct tg_work *work)
@@ -231,11 +234,12 @@ static void tg_store_check_format(struct tg_work *work)
 	       TG_STORE_FORMAT, (uintmax_t)tg_random_id());
 	row = json_array_get(
 		tg_sql(work, "SELECT version, id FROM tidegate.format"), 0);
-	if (!work->err && strtol(tg_element(row, 0), NULL, 10) != TG_STORE_FORMAT)
-		work->err = tg_fail(&work->run->error, -EPROTO,
-				    "%s has format %s, and this program reads %d",
-				    store->folder, tg_element(row, 0),
-				    TG_STORE_FORMAT);
+	if (!work->err &&
+	    strtol(tg_element(row, 0), NULL, 10) != TG_STORE_FORMAT)
+		work->err = tg_fail(
+			&work->run->error, -EPROTO,
+			"%s has format %s, and this program reads %d",
+			store->folder, tg_element(row, 0), TG_STORE_FORMAT);
 	snprintf(store->id, sizeof(store->id), "%s", tg_element(row, 1));
 
 	tg_sql(work,
@@ -269,7 +273,8 @@ static int tg_store_start(struct tg_store *store, struct tg_run *run)
 	}
 	duckdb_disconnect(&work.connection);
 	if (manifest) {
-		if (pthread_create(&store->watcher, NULL, tg_store_watcher, store))
+		if (pthread_create(&store->watcher, NULL, tg_store_watcher,
+				   store))
 			abort();
 		tg_list_append(&store->manifests, &manifest->link);
 	} else {

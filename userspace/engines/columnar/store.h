@@ -28,9 +28,9 @@
 #define TG_BIT(number) (UINT64_C(1) << (number))
 
 /* Steps number through the members of a set. */
-#define tg_each_bit(number, set)                    \
+#define tg_each_bit(number, set)                        \
 	for (int number = 0; (number) < 64; (number)++) \
-		if ((set) & TG_BIT(number))
+		if ((set)&TG_BIT(number))
 
 struct tg_column {
 	const char *name;
@@ -67,10 +67,10 @@ struct tg_store {
 	char *urls[TG_MAX_PARTITIONS]; /* all NULL, or one for each partition */
 	int partition_count;
 
-	pthread_mutex_t change_lock; /* one load or drop at a time */
+	pthread_mutex_t change_lock;  /* one load or drop at a time */
 	pthread_rwlock_t switch_lock; /* keeps the file and manifest in step */
 
-	pthread_mutex_t lock; /* for the rest */
+	pthread_mutex_t lock;	  /* for the rest */
 	duckdb_database database; /* NULL until the first session */
 	char id[17];		  /* tells its shards from others' */
 	struct tg_list manifests; /* the current one first */
@@ -140,6 +140,7 @@ json_t *tg_manifest_versions(struct tg_work *work);
 #define TG_STAGE "temp.tidegate_stage"
 void tg_source_stage(struct tg_work *work, const char *path, const char *format,
 		     const struct tg_table *like);
+void tg_source_unstage(struct tg_work *work);
 
 /* table.c: the requests of tidegate load and tidegate table. */
 void tg_table_load(struct tg_work *work, const json_t *request);

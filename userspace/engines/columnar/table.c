@@ -9,9 +9,9 @@
 #include "base/units.h"
 #include "engines/columnar/remote.h"
 
-static const struct tg_table *tg_table_require(struct tg_work *work,
-					       const struct tg_manifest *manifest,
-					       const char *name)
+static const struct tg_table *
+tg_table_require(struct tg_work *work, const struct tg_manifest *manifest,
+		 const char *name)
 {
 	const struct tg_table *table = tg_manifest_find(manifest, name);
 
@@ -47,7 +47,8 @@ static json_t *tg_partitions_parse(struct tg_work *work, const char *text)
 
 		if (tg_parse_count(tg_text(work, "%.*s", TG_STR_ARG(word)), 0,
 				   count - 1, &number, &error))
-			tg_work_fail(work, "22023", "partitions: %s", error.text);
+			tg_work_fail(work, "22023", "partitions: %s",
+				     error.text);
 		else
 			set |= TG_BIT(number);
 	}
@@ -88,15 +89,17 @@ static json_t *tg_definition_new(struct tg_work *work, const json_t *request)
 	json_t *columns = json_array();
 
 	tg_each(item, found)
-		json_array_append_new(columns, json_pack("{ssss}", "name",
-							 tg_element(item, 0), "type",
-							 tg_element(item, 1)));
+		json_array_append_new(columns,
+				      json_pack("{ssss}", "name",
+						tg_element(item, 0), "type",
+						tg_element(item, 1)));
 	if (!json_is_true(json_object_get(request, "replicated")))
 		key = tg_key_choose(work, columns, tg_member(request, "key"));
-	return json_pack("{sssssoso}", "name", tg_member(request, "table"), "key",
-			 key, "columns", columns, "partitions",
-			 tg_partitions_parse(work,
-					     key[0] ? tg_member(request, "partitions") : ""));
+	return json_pack(
+		"{sssssoso}", "name", tg_member(request, "table"), "key", key,
+		"columns", columns, "partitions",
+		tg_partitions_parse(
+			work, key[0] ? tg_member(request, "partitions") : ""));
 }
 
 /* The table's rows as they are, for a load that appends. */
@@ -121,24 +124,29 @@ static void tg_table_measure(struct tg_work *work, const struct tg_table *table,
 		const char *bytes = "8";
 
 		if (tg_is_among(table->columns[i].type, "VARCHAR"))
-			bytes = tg_text(work, "4 + avg(strlen(%s))::BIGINT", name);
-		tg_append(work, &list, ", ",
-			  tg_text(work,
-				  "least(approx_count_distinct(%s), count(*)), %s",
-				  name, bytes));
+			bytes = tg_text(work, "4 + avg(strlen(%s))::BIGINT",
+					name);
+		tg_append(
+			work, &list, ", ",
+			tg_text(work,
+				"least(approx_count_distinct(%s), count(*)), %s",
+				name, bytes));
 	}
-	figures = json_array_get(tg_sql(work, "SELECT %s FROM %s", list, rows), 0);
+	figures = json_array_get(tg_sql(work, "SELECT %s FROM %s", list, rows),
+				 0);
 	for (size_t i = 0; i < json_array_size(figures); i++) {
 		const char *key = i % 2 ? "distinct" : "bytes";
 
 		column = i ? json_array_get(columns, (i - 1) / 2) :
 			     table->definition;
-		json_object_set_new(
-			column, i ? key : "rows",
-			json_integer(strtoll(tg_element(figures, i), NULL, 10)));
+		json_object_set_new(column, i ? key : "rows",
+				    json_integer(strtoll(tg_element(figures, i),
+							 NULL, 10)));
 	}
-	tg_sql(work, "CREATE TABLE %s AS FROM %s USING SAMPLE %d ROWS (reservoir, 1)",
-	       tg_shard_name(work, table, TG_SHARD_SAMPLE), rows, TG_SAMPLE_ROWS);
+	tg_sql(work,
+	       "CREATE TABLE %s AS FROM %s USING SAMPLE %d ROWS (reservoir, 1)",
+	       tg_shard_name(work, table, TG_SHARD_SAMPLE), rows,
+	       TG_SAMPLE_ROWS);
 }
 
 /* Returns the query for the table's view. */
@@ -203,8 +211,8 @@ static void tg_table_write(struct tg_work *work, const json_t *request,
 	view = tg_shards_write(work, &table, rows);
 	if (old)
 		tg_table_forget(work, old);
-	tg_sql(work, "CREATE VIEW main.%s AS %s", tg_quote_name(work, table.name),
-	       view);
+	tg_sql(work, "CREATE VIEW main.%s AS %s",
+	       tg_quote_name(work, table.name), view);
 	text = json_dumps(definition, JSON_COMPACT);
 	tg_sql(work, "INSERT INTO tidegate.manifest VALUES (%s, %s, '%s')",
 	       tg_quote_text(work, table.name), tg_quote_text(work, text),
@@ -226,17 +234,23 @@ static void tg_load(struct tg_work *work, const json_t *request,
 	const char *key = tg_member(request, "key");
 
 	if (!name[0] || strncasecmp(name, "tidegate_", 9) == 0)
-		tg_work_fail(work, "42939",
-			     "a table's name may be neither empty nor start with tidegate_");
-	if (append &&
-	    ((key[0] && strcasecmp(key, tg_member(old->definition, "key")) != 0) ||
-	     (old->key >= 0 && json_is_true(json_object_get(request, "replicated"))) ||
-	     tg_member(request, "partitions")[0]))
+		tg_work_fail(
+			work, "42939",
+			"a table's name may be neither empty nor start with tidegate_");
+	if (append && ((key[0] && strcasecmp(key, tg_member(old->definition,
+							    "key")) != 0) ||
+		       (old->key >= 0 &&
+			json_is_true(json_object_get(request, "replicated"))) ||
+		       tg_member(request, "partitions")[0]))
 		tg_work_fail(work, "42997",
-			     "appending cannot change how %s is partitioned", name);
+			     "appending cannot change how %s is partitioned",
+			     name);
+	if (work->err)
+		return;
 	tg_source_stage(work, tg_member(request, "path"),
 			tg_member(request, "format"), append ? old : NULL);
 	tg_table_write(work, request, old, append);
+	tg_source_unstage(work);
 }
 
 static void tg_drop(struct tg_work *work, const json_t *request,
@@ -250,7 +264,8 @@ static void tg_drop(struct tg_work *work, const json_t *request,
 }
 
 static void tg_change(struct tg_work *work, const json_t *request,
-		      void (*change)(struct tg_work *work, const json_t *request,
+		      void (*change)(struct tg_work *work,
+				     const json_t *request,
 				     const struct tg_manifest *manifest))
 {
 	struct tg_store *store = work->store;
@@ -284,11 +299,11 @@ static json_t *tg_table_summary(struct tg_work *work,
 
 	tg_each_bit(i, table->partitions)
 		tg_append(work, &partitions, ",", tg_text(work, "%d", i));
-	return json_pack("{sssIsiss?ss}", "name", table->name, "rows",
-			 (json_int_t)table->rows, "columns", table->column_count,
-			 "key",
-			 table->key < 0 ? NULL : table->columns[table->key].name,
-			 "partitions", table->key < 0 ? "replicated" : partitions);
+	return json_pack(
+		"{sssIsiss?ss}", "name", table->name, "rows",
+		(json_int_t)table->rows, "columns", table->column_count, "key",
+		table->key < 0 ? NULL : table->columns[table->key].name,
+		"partitions", table->key < 0 ? "replicated" : partitions);
 }
 
 void tg_table_list(struct tg_work *work, const json_t *request)
@@ -297,8 +312,8 @@ void tg_table_list(struct tg_work *work, const json_t *request)
 	json_t *list = tg_keep(work, json_array());
 
 	for (size_t i = 0; i < manifest->count; i++)
-		json_array_append_new(list,
-				      tg_table_summary(work, &manifest->tables[i]));
+		json_array_append_new(
+			list, tg_table_summary(work, &manifest->tables[i]));
 	tg_objects_send(work, "name rows columns key partitions", list);
 	tg_manifest_put(work->store, manifest);
 }

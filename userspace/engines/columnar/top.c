@@ -37,7 +37,11 @@ static bool tg_stands_alone(json_t *node, void *context)
 
 	inner.block = tg_block_new(scope->block->planner, node);
 	json_object_foreach(node, key, child)
-		alone = alone && tg_stands_alone(child, tg_is_among(key, "cte_map from_table") ? context : &inner);
+		alone = alone &&
+			tg_stands_alone(child,
+					tg_is_among(key, "cte_map from_table") ?
+						context :
+						&inner);
 	free(inner.block);
 	return alone;
 }
@@ -60,7 +64,8 @@ static json_t *tg_aliased_item(const struct tg_block *block, const json_t *node)
 	if (json_array_size(names) != 1)
 		return NULL;
 	tg_each(item, json_object_get(block->node, "select_list"))
-		if (strcasecmp(tg_member(item, "alias"), tg_element(names, 0)) == 0)
+		if (strcasecmp(tg_member(item, "alias"),
+			       tg_element(names, 0)) == 0)
 			found = item;
 	return found;
 }
@@ -76,8 +81,8 @@ static bool tg_is_unambiguous(json_t *node, void *context)
 		return true;
 	if (!item || !tg_resolve(block, node, &named))
 		return tg_tree_all(node, tg_is_unambiguous, context);
-	return tg_resolve(block, item, &aliased) && named.leaf == aliased.leaf &&
-	       named.column == aliased.column;
+	return tg_resolve(block, item, &aliased) &&
+	       named.leaf == aliased.leaf && named.column == aliased.column;
 }
 
 /* The keys that the top may name; those of DISTINCT aggregates have another name. */
@@ -113,8 +118,9 @@ static bool tg_convert_grouped(json_t *node, void *context)
 		return tg_subquery_convert(block, node, tg_convert_grouped);
 	/* A function that is not listed may be an aggregate. */
 	return (tg_function_is_scalar(node) ||
-		tg_is_among(class, "CONSTANT PARAMETER CAST TYPE CASE COMPARISON "
-				   "CONJUNCTION OPERATOR BETWEEN WINDOW COLLATE")) &&
+		tg_is_among(class,
+			    "CONSTANT PARAMETER CAST TYPE CASE COMPARISON "
+			    "CONJUNCTION OPERATOR BETWEEN WINDOW COLLATE")) &&
 	       tg_tree_all(node, tg_convert_grouped, block);
 }
 
@@ -129,8 +135,10 @@ static bool tg_convert_column(struct tg_block *block, json_t *node)
 		return !tg_mentions(block, node);
 	name = tg_place_column(block, place)->name;
 	for (int i = 0; i < block->leaf_count; i++)
-		if (i != place.leaf && tg_table_column(block->leaves[i].table, name) >= 0)
-			name = tg_text(block->work, "tidegate_%d_%d", place.leaf, place.column);
+		if (i != place.leaf &&
+		    tg_table_column(block->leaves[i].table, name) >= 0)
+			name = tg_text(block->work, "tidegate_%d_%d",
+				       place.leaf, place.column);
 	tg_expr_read(block, node, &expr);
 	sql = tg_key_add(block, &expr, name);
 	if (sql && json_array_size(json_object_get(node, "column_names")) > 1)
@@ -158,7 +166,8 @@ static bool tg_convert_rows(json_t *node, void *context)
 static bool tg_orders_result(const struct tg_block *block, const json_t *node)
 {
 	return tg_aliased_item(block, node) ||
-	       (json_is_true(json_object_get(node, "columns")) && !tg_child(node, "expr") &&
+	       (json_is_true(json_object_get(node, "columns")) &&
+		!tg_child(node, "expr") &&
 		!json_array_size(json_object_get(node, "exclude_list")) &&
 		!json_array_size(json_object_get(node, "replace_list")));
 }
@@ -174,7 +183,8 @@ static bool tg_clauses_convert(struct tg_block *block,
 		    !convert(modifier, block))
 			return false;
 		tg_each(order, json_object_get(modifier, "orders"))
-			if (!tg_orders_result(block, tg_child(order, "expression")) &&
+			if (!tg_orders_result(block,
+					      tg_child(order, "expression")) &&
 			    !convert(order, block))
 				return false;
 	}
@@ -189,12 +199,14 @@ static bool tg_group_key_add(struct tg_block *block, const json_t *node)
 
 	return tg_expr_read(block, node, &expr) && expr.leaves &&
 	       tg_key_add(block, &expr,
-			  tg_text(block->work, "tidegate_group_%d", block->key_count));
+			  tg_text(block->work, "tidegate_group_%d",
+				  block->key_count));
 }
 
 static bool tg_group_by_read(struct tg_block *block)
 {
-	const json_t *items = json_object_get(block->node, "select_list"), *node;
+	const json_t *items = json_object_get(block->node, "select_list"),
+		     *node;
 	struct tg_place place;
 
 	tg_each(node, json_object_get(block->node, "group_expressions")) {
@@ -202,8 +214,12 @@ static bool tg_group_by_read(struct tg_block *block)
 		const json_t *key = node;
 
 		if (tg_member_is(literal, "kind", "INTEGER"))
-			key = json_array_get(items, strtoul(tg_member(literal, "text"), NULL, 10) - 1);
-		else if (!tg_resolve(block, node, &place) && tg_aliased_item(block, node))
+			key = json_array_get(items,
+					     strtoul(tg_member(literal, "text"),
+						     NULL, 10) -
+						     1);
+		else if (!tg_resolve(block, node, &place) &&
+			 tg_aliased_item(block, node))
 			key = tg_aliased_item(block, node);
 		if (!tg_group_key_add(block, key))
 			return false;
@@ -230,17 +246,19 @@ static bool tg_is_distinct(const json_t *node)
 
 	tg_each(modifier, json_object_get(node, "modifiers"))
 		if (tg_member_is(modifier, "type", "DISTINCT_MODIFIER"))
-			return !json_array_size(json_object_get(modifier, "distinct_on_targets"));
+			return !json_array_size(json_object_get(
+				modifier, "distinct_on_targets"));
 	return false;
 }
 
 static bool tg_split_grouped(struct tg_block *block)
 {
 	json_t *items = json_object_get(block->top, "select_list"), *item;
-	const bool by_all = tg_member_is(block->node, "aggregate_handling", "FORCE_AGGREGATES");
-	const bool aggregates =
-		json_array_size(json_object_get(block->node, "group_expressions")) ||
-		!tg_has_no_aggregate(items, NULL);
+	const bool by_all = tg_member_is(block->node, "aggregate_handling",
+					 "FORCE_AGGREGATES");
+	const bool aggregates = json_array_size(json_object_get(
+					block->node, "group_expressions")) ||
+				!tg_has_no_aggregate(items, NULL);
 
 	if (json_array_size(block->residue) || !tg_group_by_read(block) ||
 	    !tg_clauses_convert(block, tg_is_unambiguous))
@@ -250,7 +268,8 @@ static bool tg_split_grouped(struct tg_block *block)
 		return false;
 	if (by_all || !aggregates)
 		tg_each(item, items)
-			if (tg_has_no_aggregate(item, NULL) && !tg_group_key_add(block, item))
+			if (tg_has_no_aggregate(item, NULL) &&
+			    !tg_group_key_add(block, item))
 				return false;
 	return tg_convert_grouped(items, block) &&
 	       tg_clauses_convert(block, tg_convert_grouped);
@@ -261,11 +280,13 @@ static bool tg_split_rows(struct tg_block *block)
 	json_t *terms = tg_keep(block->work, json_deep_copy(block->residue));
 
 	if (json_array_size(terms) == 1)
-		json_object_set(block->top, "where_clause", json_array_get(terms, 0));
+		json_object_set(block->top, "where_clause",
+				json_array_get(terms, 0));
 	else if (json_array_size(terms))
-		json_object_set_new(block->top, "where_clause",
-				    json_pack("{sssssO}", "class", "CONJUNCTION", "type",
-					      "CONJUNCTION_AND", "children", terms));
+		json_object_set_new(
+			block->top, "where_clause",
+			json_pack("{sssssO}", "class", "CONJUNCTION", "type",
+				  "CONJUNCTION_AND", "children", terms));
 	return tg_convert_rows(terms, block) &&
 	       tg_convert_rows(tg_child(block->top, "select_list"), block) &&
 	       tg_clauses_convert(block, tg_convert_rows);
@@ -283,7 +304,7 @@ static bool tg_split_as(struct tg_block *block, bool groups)
 
 bool tg_block_split(struct tg_block *block)
 {
-	return block->regular &&
-	       ((block->planner->effort == TG_REWRITE && tg_split_as(block, true)) ||
-		tg_split_as(block, false));
+	return block->regular && ((block->planner->effort == TG_REWRITE &&
+				   tg_split_as(block, true)) ||
+				  tg_split_as(block, false));
 }

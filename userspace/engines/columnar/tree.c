@@ -14,7 +14,8 @@ static const char *tg_tree_text(struct tg_work *work, const char *sql)
 {
 	static const char place[] = ",\"query_location";
 	const char *at = tg_element(
-		json_array_get(tg_sql(work, "SELECT json_serialize_sql(%s)::VARCHAR",
+		json_array_get(tg_sql(work,
+				      "SELECT json_serialize_sql(%s)::VARCHAR",
 				      tg_quote_text(work, sql)),
 			       0),
 		0);
@@ -23,8 +24,11 @@ static const char *tg_tree_text(struct tg_work *work, const char *sql)
 
 	while ((found = strstr(at, place))) {
 		const char *value = strchr(found, ':');
-		const bool number = value && value[-1] == '"' && value[1] >= '0' && value[1] <= '9';
-		const char *next = number ? value + 1 + strspn(value + 1, "0123456789") : found + 1;
+		const bool number = value && value[-1] == '"' &&
+				    value[1] >= '0' && value[1] <= '9';
+		const char *next =
+			number ? value + 1 + strspn(value + 1, "0123456789") :
+				 found + 1;
 
 		end = mempcpy(end, at, (number ? found : next) - at);
 		at = next;
@@ -37,12 +41,14 @@ static const char *tg_tree_text(struct tg_work *work, const char *sql)
 
 json_t *tg_tree_parse(struct tg_work *work, const char *sql)
 {
-	json_t *tree = tg_keep(work, json_loads(tg_tree_text(work, sql), 0, NULL));
+	json_t *tree = tg_keep(work,
+			       json_loads(tg_tree_text(work, sql), 0, NULL));
 
 	if (!tree)
 		tg_work_fail(work, "54001", "the statement is too complex");
 	else if (tg_member_is(tree, "error_type", "parser"))
-		tg_work_fail(work, "42601", "%s", tg_member(tree, "error_message"));
+		tg_work_fail(work, "42601", "%s",
+			     tg_member(tree, "error_message"));
 	else if (json_array_size(json_object_get(tree, "statements")) != 1)
 		tg_work_fail(work, "0A000",
 			     "a columnar database takes one SELECT at a time");
@@ -86,13 +92,16 @@ const char *tg_tree_name(struct tg_planner *planner, json_t *expression)
 {
 	struct tg_work *work = planner->work;
 	const json_t *tree = tg_keep(
-		work, json_pack("{sbs[{s{sss[O]s{ss}}}]}", "error", false, "statements",
-				"node", "type", "SELECT_NODE", "select_list",
-				expression, "from_table", "type", "EMPTY"));
+		work, json_pack("{sbs[{s{sss[O]s{ss}}}]}", "error", false,
+				"statements", "node", "type", "SELECT_NODE",
+				"select_list", expression, "from_table", "type",
+				"EMPTY"));
 	struct tg_str sql;
 
 	json_object_update_new(
-		json_object_get(json_array_get(json_object_get(tree, "statements"), 0), "node"),
+		json_object_get(
+			json_array_get(json_object_get(tree, "statements"), 0),
+			"node"),
 		json_pack("{s{s[]}ss}", "cte_map", "map", "aggregate_handling",
 			  "STANDARD_HANDLING"));
 	sql = tg_str(tg_tree_sql(work, tree));
@@ -115,12 +124,14 @@ static void tg_node_become(struct tg_work *work, json_t *node, json_t *other)
 	json_object_update_new(node, other);
 }
 
-void tg_hole_expression(struct tg_planner *planner, json_t *node, const char *sql)
+void tg_hole_expression(struct tg_planner *planner, json_t *node,
+			const char *sql)
 {
 	tg_node_become(planner->work, node,
 		       json_pack("{sssssss[s]}", "class", "COLUMN_REF", "type",
-				 "COLUMN_REF", "alias", tg_member(node, "alias"),
-				 "column_names", tg_hole_new(planner, sql)));
+				 "COLUMN_REF", "alias",
+				 tg_member(node, "alias"), "column_names",
+				 tg_hole_new(planner, sql)));
 }
 
 void tg_hole_table(struct tg_planner *planner, json_t *node, const char *sql)
@@ -129,7 +140,8 @@ void tg_hole_table(struct tg_planner *planner, json_t *node, const char *sql)
 
 	tg_node_become(planner->work, node,
 		       json_pack("{sssss{s[s]}}", "type", "BASE_TABLE",
-				 "table_name", name, "qualified_name", "path", name));
+				 "table_name", name, "qualified_name", "path",
+				 name));
 }
 
 bool tg_tree_all(json_t *node, bool (*visit)(json_t *child, void *context),

@@ -103,14 +103,19 @@ const char *tg_quote_text(struct tg_work *work, const char *text)
 	return tg_quote(work, text, '\'');
 }
 
+void tg_work_own_file(struct tg_work *work, const char *path)
+{
+	if (!work->files)
+		work->files = json_array();
+	json_array_append_new(work->files, json_string(path));
+}
+
 const char *tg_scratch_file(struct tg_work *work)
 {
 	const char *path = tg_text(work, "%s/%016jx", work->store->scratch,
 				   (uintmax_t)tg_random_id());
 
-	if (!work->files)
-		work->files = json_array();
-	json_array_append_new(work->files, json_string(path));
+	tg_work_own_file(work, path);
 	return path;
 }
 
@@ -190,7 +195,8 @@ json_t *tg_sql(struct tg_work *work, const char *format, ...)
 		for (idx_t j = 0; j < duckdb_column_count(&result); j++) {
 			char *text = duckdb_value_varchar(&result, j, i);
 
-			json_array_append_new(row, json_string(text ? text : ""));
+			json_array_append_new(row,
+					      json_string(text ? text : ""));
 			duckdb_free(text);
 		}
 		json_array_append_new(rows, row);

@@ -29,8 +29,9 @@ struct tg_work {
 		       ((work)->err = tg_sql_fail(&(work)->run->error, state, \
 						  __VA_ARGS__)))
 
-#define tg_each(item, array) \
-	for (size_t item##_at = 0; ((item) = json_array_get(array, item##_at)); item##_at++)
+#define tg_each(item, array)       \
+	for (size_t item##_at = 0; \
+	     ((item) = json_array_get(array, item##_at)); item##_at++)
 
 /* A member that is a string, or "". */
 static inline const char *tg_member(const json_t *object, const char *key)
@@ -71,6 +72,9 @@ void tg_append(struct tg_work *work, const char **list, const char *separator,
 
 const char *tg_quote_name(struct tg_work *work, const char *name);
 const char *tg_quote_text(struct tg_work *work, const char *text);
+
+/* Has the file removed at the end. */
+void tg_work_own_file(struct tg_work *work, const char *path);
 
 /* A path where DuckDB may read and write. */
 const char *tg_scratch_file(struct tg_work *work);

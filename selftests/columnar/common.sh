@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+
+# shellcheck source=selftests/gateway.sh
+source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../gateway.sh"
+
+# start_columnar [LINE]...: a gateway whose database "main" is columnar.
+start_columnar()
+{
+	start_gateway '[database main]' 'engine = columnar' "$@"
+}
+
+# table NAME QUERY [OPTION]...: loads those rows, and gives them to plain().
+table()
+{
+	duck "$TIDEGATE_STATE.duckdb" "CREATE OR REPLACE TABLE $1 AS $2;
+		COPY $1 TO '$WORK/$1.parquet'" > /dev/null
+	tidegate load "$1" "$WORK/$1.parquet" "${@:3}" > /dev/null
+}
+
+# rows SQL [OPTION]...: on one line, with no header.
+rows()
+{
+	tidegate query --csv "$@" | tail -n +2 | paste -sd ' '
+}
+
+plain()
+{
+	duck "$TIDEGATE_STATE.duckdb" "$1" | paste -sd ' '
+}
+
+plan()
+{
+	tidegate query --json --explain "$@" | jq -r '.[].plan'
+}
+
+# agrees SQL [REGEX]: with plain DuckDB, by a plan whose choices match.
+agrees()
+{
+	local ours theirs steps
+
+	ours=$(rows "$1")
+	theirs=$(plain "$1")
+	expect_eq "$1" "$ours" "$theirs"
+	steps=$(plan "$1")
+	[[ $steps != *'plan failed'* ]] || fail "$1: $steps"
+	expect_match "plan of $1" "$(grep '^  \*' <<< "$steps" || true)" "${2-.*}"
+}

@@ -1,0 +1,102 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The cases where a careless rewrite gives another answer, and what is chosen.
+
+# shellcheck source=selftests/columnar/common.sh
+source "$(dirname "$(readlink -f "$0")")/common.sh"
+
+# With a link rate, partitions in this process are planned as remote ones are.
+start_columnar 'partitions = 4' 'link_rate = 100mbit'
+table f "SELECT range AS id, range % 20 AS k, nullif(range % 3, 0) AS g,
+	(range * range) % 11 AS x, 9223372036854775807 - range AS big,
+	['a', 'A'][range % 2 + 1] AS s FROM range(3000)"
+table d 'SELECT range % 25 AS k, range % 4 AS w FROM range(250)' --partition-by k
+table r 'FROM d' --replicated
+table nothing 'FROM f LIMIT 0'
+
+test_merging_partitions()
+{
+	agrees 'SELECT avg(x) FROM f WHERE id < 50 OR x = 1' 'partial-final aggregation'
+	agrees 'SELECT count(DISTINCT x) FROM f' 'partial-final distinct'
+	agrees 'SELECT DISTINCT count(*) FROM f GROUP BY k' partial-final
+	agrees 'SELECT g, count(*) FROM f GROUP BY g ORDER BY g' partial-final
+	agrees 'SELECT DISTINCT s FROM f ORDER BY s' 'partial-final distinct'
+	agrees 'SELECT sum(big), avg(big) > 9e18 FROM f' partial-final
+	agrees 'SELECT count(*), sum(x) FROM nothing'
+}
+
+test_nearly_unique_values_are_shipped_as_they_are()
+{
+	agrees 'SELECT count(DISTINCT big) FROM f' 'gather the tables|ship the rows'
+}
+
+test_early_aggregation()
+{
+	local outer='FROM d LEFT JOIN f ON f.k = d.k GROUP BY w ORDER BY w'
+
+	agrees "SELECT w, count(*), sum(x), count(x) $outer" 'early aggregation of f'
+	agrees "SELECT w, sum((x IS NULL)::INTEGER) $outer" 'early aggregation'
+	agrees "SELECT w, sum(x IS NULL) $outer"
+	agrees "SELECT w, sum(x * w), sum(x) FILTER (WHERE g = 1) $outer" 'early aggregation of f'
+	agrees 'SELECT count(*), count(n.x) FROM d LEFT JOIN nothing n ON n.k = d.k' 'early aggregation'
+	agrees 'SELECT median(x + w) FROM f JOIN d ON f.k = d.k' 'gather the tables|ship the rows'
+}
+
+test_early_distinct()
+{
+	local sql='SELECT DISTINCT g, w FROM f JOIN d ON f.k = d.k ORDER BY ALL' steps
+
+	agrees "$sql" 'early distinct'
+	steps=$(plan --no-rewrite "$sql")
+	[[ $steps != *early* ]] || fail "--no-rewrite: $steps"
+}
+
+test_joins_on_the_partitions()
+{
+	agrees 'SELECT count(*) FROM f a JOIN f b ON a.id = b.id' co-located
+	agrees 'SELECT count(*), sum(w) FROM f LEFT JOIN r ON r.k = f.id' co-located
+	agrees 'SELECT sum(w) FROM f JOIN d ON f.id = d.w + d.k' 'broadcast d'
+	agrees 'SELECT count(*) FROM r LEFT JOIN f ON r.k - 9 = f.id' 'gather the tables'
+}
+
+test_a_volatile_filter_runs_once_for_each_row()
+{
+	# Twice would leave a quarter; the bounds are 10 deviations away.
+	expect_between rows "$(value 'SELECT count(*) FROM f WHERE random() < 0.5')" 1220 1780
+	expect_eq distinct "$(value 'SELECT count(*) FROM (SELECT DISTINCT g, uuid() FROM f)')" 3000
+}
+
+test_pruning_follows_the_parameter()
+{
+	local id
+
+	expect_match plan "$(plan 'SELECT x FROM f WHERE id = 7')" 'partitions [0-3], where'
+	publish one 'SELECT id, :half + 0 AS half FROM f WHERE id = :id'
+	for id in 1 2 3 4 5 6 7 8 1; do
+		call one "{\"id\": $id, \"half\": 0.50}"
+		expect_rows "[{\"id\":$id,\"half\":0.50}]"
+	done
+	call one '{"id": 1.5, "half": 1}'
+	expect_rows '[]'
+}
+
+test_a_service_sees_each_load()
+{
+	table v 'SELECT 1 AS a'
+	publish total 'SELECT sum(a) AS n FROM v'
+	call total
+	expect_rows '[{"n":1}]'
+	table v 'SELECT 2.5 AS a'
+	call total
+	expect_rows '[{"n":2.5}]'
+}
+
+test_a_time_limit_interrupts()
+{
+	publish slow 'SELECT sum(hash(range)) AS n FROM range(1000000000000)' --time-limit 200ms
+	call slow
+	expect_match body "$BODY" SQLSTATE=57014
+}
+
+run_cases
