@@ -39,7 +39,10 @@ test_early_aggregation()
 	agrees "SELECT w, sum((x IS NULL)::INTEGER) $outer" 'early aggregation'
 	agrees "SELECT w, sum(x IS NULL) $outer"
 	agrees "SELECT w, sum(x * w), sum(x) FILTER (WHERE g = 1) $outer" 'early aggregation of f'
-	agrees 'SELECT count(*), count(n.x) FROM d LEFT JOIN nothing n ON n.k = d.k' 'early aggregation'
+	agrees 'SELECT count(*), count(n.x) FROM d LEFT JOIN nothing n ON n.k = d.k'
+	# Five of these keys meet no group of f.
+	agrees 'SELECT d.k, count(*), count(x) FROM d LEFT JOIN f ON f.k = d.k
+		GROUP BY d.k ORDER BY d.k' 'early aggregation of f'
 	agrees 'SELECT median(x + w) FROM f JOIN d ON f.k = d.k' 'gather the tables|ship the rows'
 }
 

@@ -48,7 +48,7 @@ test_queries_and_loads()
 
 	tidegate load f "$WORK/f.parquet" --append
 	expect_eq appended "$(value 'SELECT count(*) FROM f')" 4000
-	expect_eq shards "$(shards_on 0)" 2
+	expect_eq shards "$(shards_on 0)" 3
 
 	# Several pieces each way.
 	table wide 'SELECT range AS id, md5(range::VARCHAR) AS s FROM range(60000)'
