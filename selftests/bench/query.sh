@@ -3,7 +3,8 @@
 #
 # Columnar services against DuckDB alone, and against PostgreSQL with
 # postgres_fdw over four partitions. Figures are queries a minute. $ROWS lists
-# the sizes of the fact table; $PARTS picks from "duckdb" and "postgres".
+# the sizes of the fact table; $PARTS picks from "duckdb" and "postgres", and
+# $CASES, a regular expression, from the queries.
 
 # shellcheck source=selftests/bench/lib.sh
 source "$(dirname "$(readlink -f "$0")")/lib.sh"
@@ -80,6 +81,7 @@ contest()
 
 	for shape in "${@:3}"; do
 		read -r name sql <<< "$shape"
+		[[ $name =~ ${CASES-.} ]] || continue
 		publish "${name}_$size" "$sql" --database "$1"
 		SAMPLES=()
 		for ((round = 0; round < ROUNDS; round++)); do

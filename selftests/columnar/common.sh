@@ -24,9 +24,10 @@ rows()
 	tidegate query --csv "$@" | tail -n +2 | paste -sd ' '
 }
 
+# The daemon writes a whole DOUBLE without its ".0".
 plain()
 {
-	duck "$TIDEGATE_STATE.duckdb" "$1" | paste -sd ' '
+	duck "$TIDEGATE_STATE.duckdb" "$1" | sed -E 's/\.0(,|$)/\1/g' | paste -sd ' '
 }
 
 plan()

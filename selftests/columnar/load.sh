@@ -106,7 +106,7 @@ test_one_version_even_after_a_kill()
 		expect_eq after "$(rows "$whole")" 20000,1
 	done
 
-	stop_gateway
+	stop_gateway "$GATEWAY"
 	write_config '[database main]' 'engine = columnar' 'partitions = 3'
 	run_gateway
 	expect_failure 1 'partitions: 4 in this process' tidegate query "$whole"

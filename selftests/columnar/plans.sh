@@ -63,6 +63,31 @@ test_joins_on_the_partitions()
 	agrees 'SELECT count(*) FROM r LEFT JOIN f ON r.k - 9 = f.id' 'gather the tables'
 }
 
+test_names_that_could_mean_two_things()
+{
+	agrees 'SELECT k % 2 AS k, count(*) FROM f GROUP BY k ORDER BY ALL'
+	agrees 'SELECT k, sum(x) AS x FROM f GROUP BY k HAVING x > 600 ORDER BY x, k'
+	agrees 'SELECT k, median(k), geomean(k + 1)::INTEGER FROM f GROUP BY k ORDER BY k'
+	agrees 'SELECT "sum(x)" FROM (SELECT sum(x) FROM f)'
+	agrees 'SELECT f::VARCHAR, s.upper() FROM f WHERE id = 4'
+	agrees 'SELECT list_sum(list_transform([1], lambda x: x + k)) FROM f WHERE id = 4'
+	agrees 'SELECT count(*) FROM f NATURAL JOIN d'
+	agrees 'SELECT count(*) FROM d ANTI JOIN f ON f.k = d.k AND f.id = 3'
+	agrees 'SELECT k, (SELECT sum(w + f.k) FROM d) FROM f GROUP BY k ORDER BY k'
+	agrees 'SELECT count(DISTINCT s COLLATE nocase) FROM f'
+	agrees 'SELECT g, grouping(g), count(*) FROM f GROUP BY CUBE (g) ORDER BY ALL'
+	agrees 'SELECT g, max(x), 5 FROM f GROUP BY ALL ORDER BY ALL'
+	agrees 'SELECT DISTINCT ON (g) g, id FROM f ORDER BY g, id DESC'
+}
+
+test_types_arrive_as_json()
+{
+	expect_eq row "$(tidegate query --json "SELECT 0.1::FLOAT a, .5 b, 'x'::BLOB c, NULL d,
+		{'n': ['nan'::DOUBLE, 1], 's': 'NaN'} e, INTERVAL 1 DAY f, 2::HUGEINT g;")" \
+		'[{"a":0.1,"b":0.5,"c":"eA==","d":null,"e":{"n":[null,1.0],"s":"NaN"},"f":"1 day","g":2}]'
+	expect_match describe "$(rows 'DESCRIBE d')" '^k,BIGINT'
+}
+
 test_a_volatile_filter_runs_once_for_each_row()
 {
 	# Twice would leave a quarter; the bounds are 10 deviations away.
@@ -102,4 +127,4 @@ test_a_time_limit_interrupts()
 	expect_match body "$BODY" SQLSTATE=57014
 }
 
-run_cases
+run_cases 1

@@ -7,7 +7,7 @@
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$(readlink -f "$0")")/../lib.sh"
 
-: "${SEED:=1}" "${QUERIES:=200}"
+: "${SEED:=1}" "${QUERIES:=300}"
 
 # search PARTITIONS LINK_RATE STRATEGY...: each must fire in 5% of the queries.
 search()

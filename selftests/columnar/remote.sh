@@ -67,4 +67,4 @@ test_a_partition_that_is_down()
 	expect_eq shards "$(shards_on 0)" 1
 }
 
-run_cases
+run_cases 1

@@ -114,8 +114,8 @@ struct tg_block {
 
 struct tg_candidate {
 	bool on_partitions; /* else the leaves are gathered, and joined here */
-	uint64_t broadcast; /* the leaves that are first sent to each of them */
 	bool partial;	    /* each partition groups before it ships */
+	uint64_t broadcast; /* the leaves that are first sent to each of them */
 	uint64_t early;	    /* the leaves that are grouped before the join */
 	double cost;	    /* roughly, in nanoseconds */
 };

@@ -22,7 +22,7 @@ struct tg_exchange {
 	curl_off_t time_us;
 };
 
-static size_t tg_exchange_take(char *data, size_t size, size_t count,
+static size_t tg_exchange_take(const char *data, size_t size, size_t count,
 			       void *context)
 {
 	struct tg_buf *reply = context;

@@ -45,7 +45,7 @@ void tg_parcel_split(struct tg_work *work, const struct tg_parcel *parcel,
 void tg_piece_write(struct tg_work *work, const char *path, long offset,
 		    struct tg_str piece);
 
-void tg_partition_serve(struct tg_work *work, struct tg_str request);
+void tg_partition_serve(struct tg_work *work, struct tg_str text);
 
 /*
  * remote.c. Runs steps, each an object with "partition" and "sql", side by

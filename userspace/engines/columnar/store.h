@@ -28,8 +28,8 @@
 #define TG_BIT(number) (UINT64_C(1) << (number))
 
 /* Steps number through the members of a set. */
-#define tg_each_bit(number, set)                        \
-	for (int number = 0; (number) < 64; (number)++) \
+#define tg_each_bit(number, set)                         \
+	for (int(number) = 0; (number) < 64; (number)++) \
 		if ((set)&TG_BIT(number))
 
 struct tg_column {
