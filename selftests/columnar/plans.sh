@@ -69,7 +69,7 @@ test_names_that_could_mean_two_things()
 	agrees 'SELECT k, sum(x) AS x FROM f GROUP BY k HAVING x > 600 ORDER BY x, k'
 	agrees 'SELECT k, median(k), geomean(k + 1)::INTEGER FROM f GROUP BY k ORDER BY k'
 	agrees 'SELECT "sum(x)" FROM (SELECT sum(x) FROM f)'
-	agrees 'SELECT f::VARCHAR, s.upper() FROM f WHERE id = 4'
+	agrees 'SELECT md5(f::VARCHAR), s.upper() FROM f WHERE id = 4'
 	agrees 'SELECT list_sum(list_transform([1], lambda x: x + k)) FROM f WHERE id = 4'
 	agrees 'SELECT count(*) FROM f NATURAL JOIN d'
 	agrees 'SELECT count(*) FROM d ANTI JOIN f ON f.k = d.k AND f.id = 3'
