@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 #
 # The engines that the daemon loads on first use. SQLite's is built in.
-ENGINES := postgres odbc columnar
+ENGINES := postgres odbc
 ENGINE_LIBS_postgres := -lpq -lcrypto
 ENGINE_LIBS_odbc := -lodbc
 ENGINE_LIBS_columnar = -L$(@D) -lduckdb -ljansson -lcurl -lcrypto -lm \
@@ -9,7 +9,12 @@ ENGINE_LIBS_columnar = -L$(@D) -lduckdb -ljansson -lcurl -lcrypto -lm \
 
 # No distribution has DuckDB, so its library goes beside the engine.
 DUCKDB_PREFIX ?= $(or $(TIDEGATE_CACHE),/var/cache/tidegate)/duckdb
+ifneq ($(wildcard $(DUCKDB_PREFIX)/lib/libduckdb.so),)
+ENGINES += columnar
 LIBDUCKDB := $(BUILD)/lib/tidegate/libduckdb.so
+else
+$(info No DuckDB in $(DUCKDB_PREFIX), so no columnar engine; scripts/deps fetches it.)
+endif
 
 ENGINE_OBJECTS := $(ENGINES:%=$(BUILD)/lib/tidegate/tidegate-%.so)
 
