@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Reads rtserver.cm and its kin: "setopt NAME VALUE", a command to a line. */
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/command_file.h"
+#include "base/text_file.h"
 
 #define TG_CM_MAX_SIZE ((size_t)1024 * 1024)
 #define TG_CM_MAX_DEPTH 8
@@ -221,41 +221,14 @@ static int tg_cm_obey(const struct tg_cm_reader *reader, char *words)
 	return tg_cm_set(reader, name, words);
 }
 
-static int tg_cm_load(const char *path, struct tg_buf *text,
-		      struct tg_error *error)
-{
-	FILE *file = fopen(path, "re");
-	int err = 0;
-
-	if (!file)
-		return tg_error_set_errno(error, "cannot open %s", path);
-	if (tg_buf_reserve(text, TG_CM_MAX_SIZE))
-		text->len = fread(text->data, 1, TG_CM_MAX_SIZE + 1, file);
-	if (text->failed || ferror(file))
-		err = tg_error_set_errno(error, "cannot read %s", path);
-	else if (text->len > TG_CM_MAX_SIZE)
-		err = tg_fail(error, -E2BIG, "%s is larger than 1MiB", path);
-	else if (memchr(text->data, '\0', text->len))
-		err = tg_fail(error, -EILSEQ,
-			      "%s is not text in UTF-8; is it UTF-16?", path);
-	else if (memchr(text->data, '\r', text->len) &&
-		 !memchr(text->data, '\n', text->len))
-		err = tg_fail(
-			error, -EILSEQ,
-			"%s has lines that end in CR alone; save it with LF or CRLF",
-			path);
-	fclose(file);
-	return err;
-}
-
 static int tg_cm_read(struct tg_cm_reader *reader)
 {
 	struct tg_buf text = { 0 };
-	int err = tg_cm_load(reader->path, &text, reader->error);
+	int err = tg_text_file_read(reader->path, TG_ENCODING_ANY_8BIT,
+				    TG_CM_MAX_SIZE, &text, reader->error);
 
 	reader->rest = tg_buf_str(&text);
 	reader->line = 1;
-	tg_str_skip(&reader->rest, TG_STR("\xef\xbb\xbf"));
 	while (!err && reader->rest.len) {
 		err = tg_cm_take_command(reader);
 		if (!err && reader->words) {

@@ -23,10 +23,7 @@ static inline struct tg_str tg_cli_value(const struct tg_cli *cli,
 				      (struct tg_str){ 0 };
 }
 
-/*
- * Appends a file's text, without a byte order mark and with each CRLF as LF.
- * A path of "-" is standard input.
- */
+/* As tg_text_file_read(), for a request. A path of "-" is standard input. */
 tg_must_check int tg_read_text(const char *path, struct tg_buf *text,
 			       struct tg_error *error);
 
