@@ -201,13 +201,14 @@ static enum tg_exit tg_bus_show(struct tg_cli *cli)
 
 static int tg_set_rate(struct tg_cli *cli, struct tg_bus_client *client)
 {
+	const bool gateway = strcmp(cli->args[0], "gateway") == 0;
 	const char *target = cli->args[1];
 	struct tg_buf request = { 0 };
 	uint64_t id;
 	int err;
 
 	tg_json_open_object(&request, NULL);
-	if (strcmp(cli->args[0], "group") == 0)
+	if (gateway || strcmp(cli->args[0], "group") == 0)
 		tg_json_string(&request, "group_name", target);
 	else if (!tg_parse_count(target, 1, INT64_MAX, &id, &cli->error))
 		tg_json_uint(&request, "connection", id);
@@ -224,7 +225,9 @@ static int tg_set_rate(struct tg_cli *cli, struct tg_bus_client *client)
 		free(key);
 	}
 	tg_json_close_object(&request);
-	err = tg_ask_bus(cli, client, "$TG.ADMIN.SET_OUTBOUND_RATE_PARAMS",
+	err = tg_ask_bus(cli, client,
+			 gateway ? "$TG.ADMIN.GRP_SET_OUTBOUND_RATE_PARAMS" :
+				   "$TG.ADMIN.SET_OUTBOUND_RATE_PARAMS",
 			 tg_buf_str(&request));
 	tg_buf_free(&request);
 	return err;
@@ -233,9 +236,10 @@ static int tg_set_rate(struct tg_cli *cli, struct tg_bus_client *client)
 static enum tg_exit tg_bus_set(struct tg_cli *cli)
 {
 	if (strcmp(cli->args[0], "client") != 0 &&
-	    strcmp(cli->args[0], "group") != 0)
+	    strcmp(cli->args[0], "group") != 0 &&
+	    strcmp(cli->args[0], "gateway") != 0)
 		return tg_fail(&cli->error, TG_EXIT_USAGE,
-			       "'%s' is neither client nor group",
+			       "'%s' is not client, group or gateway",
 			       cli->args[0]);
 	if (cli->arg_count % 2)
 		return tg_fail(&cli->error, TG_EXIT_USAGE, "%s has no value",
@@ -307,11 +311,13 @@ const struct tg_command tg_bus_commands[] = {
 			 "each watch_interval"),
 	{
 		.name = "bus set",
-		.synopsis = "{client ID|NAME | group NAME} SETTING VALUE...",
+		.synopsis =
+			"{client ID|NAME | {group|gateway} GROUP} SETTING VALUE...",
 		.summary = "Change the rate of a client or a group as it runs",
 		.details =
 			"The settings are rate, max-tokens and burst-interval. They last as long as the\n"
-			"connection.",
+			"connection. group limits what the server sends to a group's channels, and\n"
+			"gateway what tidegate-gms sends back on them.",
 		.example = "tidegate bus set client archiver rate 1MB/s",
 		.min_args = 4,
 		.max_args = 8,

@@ -5,8 +5,6 @@
 #include "base/units.h"
 #include "daemon/bus/config.h"
 
-#define TG_SMARTSOCKETS_BURST_INTERVAL "0.5"
-
 int tg_bucket_parse(struct tidegate_settings *settings,
 		    enum tidegate_setting setting, const char *text,
 		    struct tg_error *error)
@@ -30,23 +28,23 @@ static int tg_bucket_check(enum tidegate_setting setting, const char *text,
 	return text[0] ? tg_bucket_parse(&scratch, setting, text, error) : 0;
 }
 
-static int tg_rate_check(const char *text, struct tg_error *error)
+int tg_rate_check(const char *text, struct tg_error *error)
 {
 	return tg_bucket_check(TIDEGATE_SET_RATE, text, error);
 }
 
-static int tg_tokens_check(const char *text, struct tg_error *error)
+int tg_tokens_check(const char *text, struct tg_error *error)
 {
 	return tg_bucket_check(TIDEGATE_SET_MAX_TOKENS, text, error);
 }
 
-static int tg_interval_check(const char *text, struct tg_error *error)
+int tg_interval_check(const char *text, struct tg_error *error)
 {
 	return tg_bucket_check(TIDEGATE_SET_BURST_INTERVAL, text, error);
 }
 
 /* Such a name becomes a token of the monitor's subjects. */
-static int tg_name_check(const char *text, struct tg_error *error)
+int tg_bus_name_check(const char *text, struct tg_error *error)
 {
 	if (strlen(text) > TG_MAX_BUS_NAME ||
 	    text[strspn(text, "abcdefghijklmnopqrstuvwxyz"
@@ -60,11 +58,11 @@ static int tg_name_check(const char *text, struct tg_error *error)
 
 static int tg_project_check(const char *text, struct tg_error *error)
 {
-	return text[0] ? tg_name_check(text, error) :
+	return text[0] ? tg_bus_name_check(text, error) :
 			 tg_fail(error, -EINVAL, "the name is missing");
 }
 
-static int tg_patterns_check(const char *text, struct tg_error *error)
+int tg_patterns_check(const char *text, struct tg_error *error)
 {
 	struct tg_str rest = tg_str(text), word;
 
@@ -91,7 +89,7 @@ static int tg_patterns_check(const char *text, struct tg_error *error)
 const struct tg_option tg_bus_options[] = {
 	{ "listen", TG_OPTION_TEXT, TG_AT(listen), "127.0.0.1:4222",
 	  .check = tg_addresses_check },
-	{ "name", TG_OPTION_TEXT, TG_AT(name), "", .check = tg_name_check },
+	{ "name", TG_OPTION_TEXT, TG_AT(name), "", .check = tg_bus_name_check },
 	{ "tls", TG_OPTION_FLAG, TG_AT(tls), "yes" },
 	{ "anonymous", TG_OPTION_FLAG, TG_AT(anonymous), "no" },
 	{ "max_client_conns", TG_OPTION_COUNT, TG_AT(max_client_conns), "65536",
@@ -126,7 +124,8 @@ const struct tg_option tg_role_options[] = {
 	{ "users", TG_OPTION_TEXT, TG_AT(users), "" },
 	{ "project", TG_OPTION_TEXT, TG_AT(project), TG_DEFAULT_PROJECT,
 	  .check = tg_project_check },
-	{ "group", TG_OPTION_TEXT, TG_AT(group), "", .check = tg_name_check },
+	{ "group", TG_OPTION_TEXT, TG_AT(group), "",
+	  .check = tg_bus_name_check },
 	{ "publish", TG_OPTION_TEXT, TG_AT(publish), ">",
 	  .check = tg_patterns_check },
 	{ "subscribe", TG_OPTION_TEXT, TG_AT(subscribe), ">",

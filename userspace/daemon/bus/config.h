@@ -7,6 +7,7 @@
 #define TG_MAX_ROLES 256
 #define TG_MAX_BUS_NAME 63
 #define TG_DEFAULT_PROJECT "default"
+#define TG_SMARTSOCKETS_BURST_INTERVAL "0.5"
 
 /* [bus_role NAME]: where some users are, and what they may do there. */
 struct tg_bus_role {
@@ -80,5 +81,12 @@ bool tg_role_equal(const struct tg_bus_role *a, const struct tg_bus_role *b);
 tg_must_check int tg_bucket_parse(struct tidegate_settings *settings,
 				  enum tidegate_setting setting,
 				  const char *text, struct tg_error *error);
+
+/* Checks of options, which tidegate-gms has too. */
+int tg_rate_check(const char *text, struct tg_error *error);
+int tg_tokens_check(const char *text, struct tg_error *error);
+int tg_interval_check(const char *text, struct tg_error *error);
+int tg_bus_name_check(const char *text, struct tg_error *error);
+int tg_patterns_check(const char *text, struct tg_error *error);
 
 #endif /* TG_BUS_CONFIG_H */

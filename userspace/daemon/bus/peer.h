@@ -250,6 +250,12 @@ void tg_system_serve(const struct tg_message *request);
 tg_must_check int tg_admin_set_rate(struct tg_bus *bus, struct tg_str request,
 				    struct tg_buf *out, struct tg_error *error);
 
+/* The same for what a multicast gateway sends. body ends in CRLF. */
+tg_must_check int tg_admin_set_gateway_rate(struct tg_bus *bus,
+					    struct tg_str body,
+					    struct tg_buf *out,
+					    struct tg_error *error);
+
 /* Puts a newly admitted peer in its class. */
 tg_must_check int tg_peer_enrol(struct tg_peer *peer, struct tg_error *error);
 

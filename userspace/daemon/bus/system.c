@@ -5,16 +5,21 @@
  *	$TG.POLL.servers
  *	$TG.POLL.TOPIC[.PROJECT]
  *	$TG.ADMIN.SET_OUTBOUND_RATE_PARAMS
+ *	$TG.ADMIN.GRP_SET_OUTBOUND_RATE_PARAMS
  */
 #include "base/json_writer.h"
 #include "base/subject.h"
 #include "daemon/bus/peer.h"
+#include "daemon/bus/rate_request.h"
 
-/* A monitor has those of its own project; all else is for administrators. */
+/* A monitor has its project's, a channel its group's; administrators have all. */
 bool tg_may_use_system(const struct tg_peer *peer, struct tg_str subject)
 {
 	if (peer->pass->identity.admin)
 		return true;
+	if (tg_str_skip(&subject, TG_STR(TG_GATEWAY_RATE_PREFIX)))
+		return subject.len &&
+		       tg_str_equal(subject, tg_str(peer->pass->role->group));
 	if (!peer->pass->role->monitor ||
 	    !(tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX "POLL.")) ||
 	      tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX "WATCH."))))
@@ -70,6 +75,8 @@ static int tg_system_answer(const struct tg_message *request,
 		return tg_system_poll(bus, subject, out, error);
 	if (tg_str_equal(subject, TG_STR("ADMIN.SET_OUTBOUND_RATE_PARAMS")))
 		return tg_admin_set_rate(bus, payload, out, error);
+	if (tg_str_equal(subject, TG_STR("ADMIN.GRP_SET_OUTBOUND_RATE_PARAMS")))
+		return tg_admin_set_gateway_rate(bus, payload, out, error);
 	return tg_fail(error, -ENOENT, "the server has no subject '%.*s'",
 		       TG_STR_ARG(request->subject));
 }

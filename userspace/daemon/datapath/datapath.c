@@ -147,9 +147,9 @@ static bool tg_address_is_on(const union tg_address *listener,
 }
 
 /* A connection that the qdisc never sees would be neither limited nor retired. */
-static int tg_datapath_check_cover(struct tg_datapath *datapath,
-				   const union tg_address *listener,
-				   struct tg_error *error)
+int tg_datapath_check_cover(struct tg_datapath *datapath,
+			    const union tg_address *listener,
+			    struct tg_error *error)
 {
 	struct ifaddrs *interfaces;
 	int err = 0;

@@ -86,6 +86,11 @@ tg_must_check int tg_datapath_open(struct tg_datapath *datapath,
 				   const struct tg_addresses *bus, uid_t owner,
 				   struct tg_error *error);
 
+/* Fails unless each device that has this local address is attached. */
+tg_must_check int tg_datapath_check_cover(struct tg_datapath *datapath,
+					  const union tg_address *listener,
+					  struct tg_error *error);
+
 void tg_datapath_start(struct tg_datapath *datapath, struct tg_loop *loop);
 void tg_datapath_stop(struct tg_datapath *datapath);
 
