@@ -5,6 +5,8 @@
  */
 #include "event.h"
 
+#include <linux/netdevice.h>
+
 #include "conn.h"
 #include "idle.h"
 #include "message.h"
@@ -24,8 +26,9 @@ struct tg_listener {
 
 struct tg_event {
 	enum tidegate_event_type type;
-	const struct tg_class *class; /* or NULL */
+	const struct tg_class *class; /* NULL: it is for every listener */
 	const struct tg_conn *conn;   /* or NULL */
+	const struct net_device *dev; /* or NULL */
 };
 
 static struct tg_listener *tg_listener_find(const struct tg_net *tn, u32 portid)
@@ -55,14 +58,19 @@ static struct tg_listener *tg_claim_holder(const struct tg_net *tn, u8 class_id)
 	return NULL;
 }
 
-u32 tg_event_claimant(const struct tg_net *tn, u8 class_id)
+u32 tg_event_claimant(struct tg_net *tn, u8 class_id)
 {
-	const struct tg_listener *holder = tg_claim_holder(tn, class_id);
+	const struct tg_listener *holder;
+	u32 pid;
 
-	return holder ? holder->pid : 0;
+	mutex_lock(&tn->listeners_mutex);
+	holder = tg_claim_holder(tn, class_id);
+	pid = holder ? holder->pid : 0;
+	mutex_unlock(&tn->listeners_mutex);
+	return pid;
 }
 
-int tg_event_subscribe(struct tg_net *tn, const struct tg_subscription *wish)
+static int tg_subscribe(struct tg_net *tn, const struct tg_subscription *wish)
 {
 	struct tg_listener *listener = tg_listener_find(tn, wish->portid);
 	struct tg_listener *holder = tg_claim_holder(tn, wish->class_id);
@@ -87,6 +95,16 @@ int tg_event_subscribe(struct tg_net *tn, const struct tg_subscription *wish)
 	return 0;
 }
 
+int tg_event_subscribe(struct tg_net *tn, const struct tg_subscription *wish)
+{
+	int err;
+
+	mutex_lock(&tn->listeners_mutex);
+	err = tg_subscribe(tn, wish);
+	mutex_unlock(&tn->listeners_mutex);
+	return err;
+}
+
 /* A socket that is full learns of it by ENOBUFS. */
 static void tg_listener_send(struct tg_net *tn, struct tg_listener *listener)
 {
@@ -109,16 +127,23 @@ static int tg_event_put(struct sk_buff *skb, const struct tg_event *event)
 		err = tg_put_conn(skb, event->conn);
 	else if (!err && event->class)
 		err = nla_put_string(skb, TIDEGATE_A_CLASS, event->class->name);
+	else if (!err && event->dev)
+		err = nla_put_u32(skb, TIDEGATE_A_IFINDEX,
+				  event->dev->ifindex) ||
+		      nla_put_string(skb, TIDEGATE_A_IFNAME, event->dev->name);
 	return tg_message_end(skb, header, err);
 }
 
 static void tg_listener_add(struct tg_net *tn, struct tg_listener *listener,
 			    const struct tg_event *event)
 {
+	/* After that one, there is no later chance to say that it was lost. */
+	gfp_t gfp = event->type == TIDEGATE_EVENT_UNLOADED ? __GFP_NOFAIL : 0;
+
 	if (listener->batch && !tg_event_put(listener->batch, event))
 		return;
 	tg_listener_send(tn, listener);
-	listener->batch = nlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	listener->batch = nlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL | gfp);
 	if (listener->batch && !tg_event_put(listener->batch, event))
 		return;
 	listener->missed = true;
@@ -129,11 +154,12 @@ static void tg_event_post(struct tg_net *tn, const struct tg_event *event)
 {
 	struct tg_listener *listener;
 
-	lockdep_assert_held(&tn->mutex);
+	mutex_lock(&tn->listeners_mutex);
 	list_for_each_entry(listener, &tn->listeners, link)
-		if (listener->all ||
+		if (listener->all || !event->class ||
 		    test_bit(event->class->id, listener->classes))
 			tg_listener_add(tn, listener, event);
+	mutex_unlock(&tn->listeners_mutex);
 }
 
 bool tg_event_flush(struct tg_net *tn)
@@ -142,6 +168,7 @@ bool tg_event_flush(struct tg_net *tn)
 	struct tg_listener *listener;
 	bool told = true;
 
+	mutex_lock(&tn->listeners_mutex);
 	list_for_each_entry(listener, &tn->listeners, link) {
 		if (listener->missed) {
 			listener->missed = false;
@@ -150,7 +177,15 @@ bool tg_event_flush(struct tg_net *tn)
 		tg_listener_send(tn, listener);
 		told &= !listener->missed;
 	}
+	mutex_unlock(&tn->listeners_mutex);
 	return told;
+}
+
+static void tg_event_send(struct tg_net *tn, const struct tg_event *event)
+{
+	tg_event_post(tn, event);
+	if (!tg_event_flush(tn))
+		tg_idle_nudge(tn);
 }
 
 void tg_event_conn(struct tg_net *tn, const struct tg_conn *conn,
@@ -164,10 +199,9 @@ void tg_event_class(struct tg_net *tn, const struct tg_class *class,
 {
 	struct tg_listener *listener;
 
-	tg_event_post(tn, &(struct tg_event){ type, class, NULL });
-	if (!tg_event_flush(tn))
-		tg_idle_nudge(tn);
+	tg_event_send(tn, &(struct tg_event){ type, class });
 
+	mutex_lock(&tn->listeners_mutex);
 	list_for_each_entry(listener, &tn->listeners, link) {
 		if (type != TIDEGATE_EVENT_CLASS_DELETED &&
 		    (listener->admin ||
@@ -176,14 +210,27 @@ void tg_event_class(struct tg_net *tn, const struct tg_class *class,
 		__clear_bit(class->id, listener->classes);
 		__clear_bit(class->id, listener->claims);
 	}
+	mutex_unlock(&tn->listeners_mutex);
 }
 
+void tg_event_detached(struct tg_net *tn, const struct net_device *dev)
+{
+	tn->counters[TIDEGATE_COUNT_DETACHED]++;
+	tg_event_send(tn, &(struct tg_event){ TIDEGATE_EVENT_DETACHED,
+					      .dev = dev });
+}
+
+/* A socket keeps its namespace, so only rmmod finds listeners here. */
 void tg_event_exit(struct tg_net *tn)
 {
+	static const struct tg_event last = { .type = TIDEGATE_EVENT_UNLOADED };
 	struct tg_listener *listener, *next;
 
-	list_for_each_entry_safe(listener, next, &tn->listeners, link)
+	list_for_each_entry_safe(listener, next, &tn->listeners, link) {
+		tg_listener_add(tn, listener, &last);
+		tg_listener_send(tn, listener);
 		tg_listener_free(listener);
+	}
 }
 
 static int tg_socket_released(struct notifier_block *block, unsigned long what,
@@ -199,11 +246,11 @@ static int tg_socket_released(struct notifier_block *block, unsigned long what,
 	if (!tn)
 		return NOTIFY_DONE;
 
-	mutex_lock(&tn->mutex);
+	mutex_lock(&tn->listeners_mutex);
 	listener = tg_listener_find(tn, released->portid);
 	if (listener)
 		tg_listener_free(listener);
-	mutex_unlock(&tn->mutex);
+	mutex_unlock(&tn->listeners_mutex);
 	return NOTIFY_DONE;
 }
 

@@ -4,6 +4,7 @@
 
 #include "net.h"
 
+struct net_device;
 struct tg_class;
 struct tg_conn;
 
@@ -22,11 +23,14 @@ struct tg_subscription {
 int tg_event_subscribe(struct tg_net *tn, const struct tg_subscription *wish);
 
 /* The pid that was given with the claim on the class, or 0. */
-u32 tg_event_claimant(const struct tg_net *tn, u8 class_id);
+u32 tg_event_claimant(struct tg_net *tn, u8 class_id);
 
 /* Sent at once. Those who no longer own the class hear no more after this. */
 void tg_event_class(struct tg_net *tn, const struct tg_class *class,
 		    enum tidegate_event_type type);
+
+/* Sent at once, to every listener. Needs RTNL too. */
+void tg_event_detached(struct tg_net *tn, const struct net_device *dev);
 
 /* Batched until tg_event_flush(). */
 void tg_event_conn(struct tg_net *tn, const struct tg_conn *conn,

@@ -20,6 +20,7 @@ static void tg_net_destroy(struct tg_net *tn)
 	tg_rule_exit(tn);
 	tg_class_exit(tn);
 	tg_flow_table_exit(tn);
+	mutex_destroy(&tn->listeners_mutex);
 	mutex_destroy(&tn->mutex);
 	kvfree(tn);
 }
@@ -34,6 +35,7 @@ static struct tg_net *tg_net_create(struct net *net)
 	tn->net = net;
 	mutex_init(&tn->mutex);
 	INIT_LIST_HEAD(&tn->devices);
+	mutex_init(&tn->listeners_mutex);
 	INIT_LIST_HEAD(&tn->listeners);
 	INIT_LIST_HEAD(&tn->rules);
 	if (tg_flow_table_init(tn)) {

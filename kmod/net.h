@@ -18,9 +18,9 @@
  * What the queues of a network namespace share. It is made on first use and
  * lasts as long as the namespace.
  *
- * The order of locks is RTNL, tg_net.mutex, a qdisc's lock, tg_flow.lock. The
- * packet path takes only the last two. The mutex is never held while waiting
- * for a socket's lock, which a user can hold at will.
+ * The order of locks is RTNL, tg_net.mutex, listeners_mutex, a qdisc's lock,
+ * tg_flow.lock. The packet path takes only the last two. The mutex is never held
+ * while waiting for a socket's lock, which a user can hold at will.
  */
 struct tg_net {
 	/* Read for each packet, and written under the mutex */
@@ -41,11 +41,14 @@ struct tg_net {
 	u32 next_flow_id;
 	struct tg_wheel *agenda; /* each flow, by the worker's next look */
 	struct list_head devices;
-	struct list_head listeners;
 	struct list_head rules;
 	u32 last_rule_id;
 	u32 rule_generation;
 	u64 counters[__TIDEGATE_COUNT_COUNT];
+
+	/* A lock of their own, as every generic netlink socket's close() looks */
+	struct mutex listeners_mutex;
+	struct list_head listeners;
 };
 
 /* A device that has the qdisc on one or more of its queues. */
@@ -53,6 +56,7 @@ struct tg_device {
 	struct list_head link;
 	struct list_head queues;
 	struct net_device *dev; /* outlives its queues, so is not counted */
+	bool detached; /* that event has been sent since it last got a queue */
 };
 
 /* NULL if there is no memory. May sleep. */

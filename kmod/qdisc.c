@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <net/pkt_cls.h>
 
+#include "event.h"
 #include "idle.h"
 #include "message.h"
 
@@ -88,6 +89,7 @@ static int tg_qdisc_join(struct tg_queue *q)
 		list_add_tail(&device->link, &q->tn->devices);
 	}
 	q->device = device;
+	device->detached = false;
 	list_add_tail(&q->link, &device->queues);
 unlock:
 	mutex_unlock(&q->tn->mutex);
@@ -98,6 +100,9 @@ static void tg_qdisc_leave(struct tg_queue *q)
 {
 	mutex_lock(&q->tn->mutex);
 	list_del(&q->link);
+	if (!q->device->detached)
+		tg_event_detached(q->tn, q->device->dev);
+	q->device->detached = true;
 	if (list_empty(&q->device->queues)) {
 		list_del(&q->device->link);
 		kfree(q->device);

@@ -66,7 +66,8 @@
  * TIDEGATE_CMD_EVENT (from the kernel)
  *	EVENT and CLASS, and for a connection what CONN_GET gives. Events are
  *	hints: after ENOBUFS or TIDEGATE_EVENT_LOST, read the socket dry and
- *	dump with PENDING.
+ *	dump with PENDING. Every subscriber gets DETACHED, with IFINDEX and
+ *	IFNAME, and UNLOADED; STATUS shows whether one of those was lost.
  */
 #ifndef _UAPI_TIDEGATE_H
 #define _UAPI_TIDEGATE_H
@@ -128,6 +129,7 @@ enum tidegate_attr {
 	TIDEGATE_A_PENDING,	    /* flag */
 	TIDEGATE_A_FD,		    /* u32 */
 	TIDEGATE_A_EVENT,	    /* u32: enum tidegate_event_type */
+	TIDEGATE_A_IFNAME,	    /* string */
 	__TIDEGATE_A_COUNT
 };
 
@@ -166,6 +168,7 @@ enum tidegate_counter {
 	TIDEGATE_COUNT_CLOSE_FAILED, /* sockets that could not be ended */
 	TIDEGATE_COUNT_EVICTED,	     /* half-open flows that made room */
 	TIDEGATE_COUNT_EVENTS_LOST,  /* batches that missed a listener */
+	TIDEGATE_COUNT_DETACHED,     /* detached events */
 	__TIDEGATE_COUNT_COUNT
 };
 
@@ -175,6 +178,8 @@ enum tidegate_event_type {
 	TIDEGATE_EVENT_OVERFLOW, /* each time it passes max-buffer */
 	TIDEGATE_EVENT_CLASS_CHANGED,
 	TIDEGATE_EVENT_CLASS_DELETED,
+	TIDEGATE_EVENT_DETACHED, /* a device lost the qdisc on some queue */
+	TIDEGATE_EVENT_UNLOADED, /* the module has gone; the last event */
 };
 
 enum tidegate_conn_state {

@@ -152,6 +152,24 @@ test_detach_ends_the_closing()
 	expect_eq flows "$(module_stat flows)" 0
 }
 
+has_detached()
+{
+	[[ $(jq -r 'select(.event == "detached").device' "$WORK/events" | xargs) == "$1" ]]
+}
+
+test_one_event_for_each_way_to_lose_the_qdisc()
+{
+	QUEUES=3 attached_pair
+	watch_events
+	tidegate detach s0
+	tidegate attach s0
+	tc qdisc replace dev s0 parent 7467:2 fq
+	tidegate attach s0 --replace
+	configure server 'link delete s0'
+	expect_eq count "$(module_stat detached)" 3
+	wait_for 10 has_detached 's0 s0 s0'
+}
+
 test_states_and_repeated_events()
 {
 	attached_pair

@@ -4,6 +4,7 @@
 #include <kselftest_harness.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "base/util.h"
 #include "lib/loopback.h"
@@ -181,6 +182,80 @@ TEST_F(lo, an_owner_hears_of_changes_to_its_class)
 	ASSERT_EQ(1, tidegate_events_read(self->events, &event));
 	EXPECT_EQ(TIDEGATE_EVENT_CLASS_DELETED, event.type);
 	EXPECT_STREQ("app", event.conn.class_name);
+}
+
+/* Fills the listener's socket, so that the next events are lost. */
+static void deafen(FIXTURE_DATA(lo) * self)
+{
+	const int least = 0;
+
+	setsockopt(tidegate_events_fd(self->events), SOL_SOCKET, SO_RCVBUF,
+		   &least, sizeof(least));
+	for (int i = 0; i < 20; i++)
+		loopback_class(self->tg, "app", "rate", i % 2 ? "1" : "2",
+			       NULL);
+}
+
+TEST_F(lo, an_owner_hears_of_a_detach_even_after_a_loss)
+{
+	const enum tidegate_event_type detached = TIDEGATE_EVENT_DETACHED;
+	struct tidegate_event event;
+
+	deafen(self);
+	EXPECT_FALSE(loopback_event(self->events, detached, 0, &event));
+	deafen(self);
+	ASSERT_EQ(0, tidegate_detach(self->tg, "lo"));
+	ASSERT_TRUE(loopback_event(self->events, detached, 0, &event));
+	EXPECT_STREQ("", event.device);
+	EXPECT_FALSE(loopback_event(self->events, detached, 0, &event));
+
+	ASSERT_EQ(0, tidegate_attach(self->tg, "lo", 0));
+	ASSERT_EQ(0, tidegate_detach(self->tg, "lo"));
+	ASSERT_TRUE(loopback_event(self->events, detached, 0, &event));
+	EXPECT_STREQ("lo", event.device);
+	EXPECT_EQ(1, event.ifindex);
+}
+
+static void reload_module(struct __test_metadata *_metadata)
+{
+	const char *path = getenv("TIDEGATE_MODULE");
+	int tries = 300, fd;
+
+	ASSERT_NE(NULL, path);
+	/* The namespaces of earlier cases take a while to go. */
+	while (syscall(SYS_delete_module, "sch_tidegate", O_NONBLOCK)) {
+		ASSERT_GT(--tries, 0);
+		usleep(100000);
+	}
+	fd = open(path, O_RDONLY);
+	ASSERT_EQ(0, syscall(SYS_finit_module, fd, "", 0));
+	close(fd);
+}
+
+TEST_F_TIMEOUT(lo, listeners_hear_of_rmmod_even_after_a_loss, 120)
+{
+	struct tidegate_events *listeners[2] = { self->events };
+	struct tidegate_event event;
+
+	ASSERT_EQ(0, tidegate_events_open(&listeners[1]));
+	ASSERT_EQ(0, tidegate_events_subscribe(listeners[1], "rest"));
+	ASSERT_EQ(0, tidegate_events_read(listeners[1], &event));
+	deafen(self);
+	ASSERT_EQ(0, tidegate_detach(self->tg, "lo"));
+	reload_module(_metadata);
+
+	for (int i = 0; i < 2; i++) {
+		struct pollfd wait = { tidegate_events_fd(listeners[i]),
+				       POLLIN };
+
+		EXPECT_EQ(1, poll(&wait, 1, 0));
+		EXPECT_TRUE(loopback_event(listeners[i],
+					   TIDEGATE_EVENT_UNLOADED, 0, &event));
+		EXPECT_EQ(0, tidegate_events_read(listeners[i], &event));
+		EXPECT_EQ(0, poll(&wait, 1, 0));
+	}
+	EXPECT_EQ(-ESHUTDOWN, tidegate_class_delete(self->tg, "app"));
+	tidegate_events_close(listeners[1]);
 }
 
 TEST_F(lo, an_owner_manages_its_own_and_nothing_else)

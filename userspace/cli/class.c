@@ -8,26 +8,17 @@
 static enum tg_exit tg_class_set(struct tg_cli *cli)
 {
 	struct tidegate_settings settings;
-	struct tidegate *tg;
-	int err;
 
 	if (tg_cli_settings(cli, &settings))
 		return TG_EXIT_USAGE;
-	err = tidegate_open(&tg);
-	if (!err)
-		err = tidegate_class_set(tg, cli->args[0], &settings, 0);
-	tidegate_close(tg);
-	return tg_cli_result(cli, err);
+	return tg_cli_result(cli, tg_cli_call(tidegate_class_set, cli->args[0],
+					      &settings, 0));
 }
 
 static enum tg_exit tg_class_delete(struct tg_cli *cli)
 {
-	struct tidegate *tg;
-	int err = tidegate_open(&tg);
+	const int err = tg_cli_call(tidegate_class_delete, cli->args[0]);
 
-	if (!err)
-		err = tidegate_class_delete(tg, cli->args[0]);
-	tidegate_close(tg);
 	return tg_cli_result(cli, err);
 }
 
@@ -103,12 +94,9 @@ static enum tg_exit tg_class_list(struct tg_cli *cli)
 	struct tg_listing listing = tg_listing_start(
 		cli,
 		"NAME RATE MAX-TOKENS BURST-INTERVAL MAX-BUFFER ON-OVERFLOW RETENTION ON-EXPIRY OWNER");
-	struct tidegate *tg;
-	int err = tidegate_open(&tg);
+	const int err = tg_cli_call(tidegate_class_list, tg_list_class,
+				    &listing);
 
-	if (!err)
-		err = tidegate_class_list(tg, tg_list_class, &listing);
-	tidegate_close(tg);
 	return tg_listing_end(cli, &listing, err);
 }
 

@@ -42,39 +42,27 @@ static int tg_list_conn(const struct tidegate_conn *conn, void *context)
 static enum tg_exit tg_conn_list(struct tg_cli *cli)
 {
 	struct tg_listing listing;
-	struct tidegate *tg;
+	const char *class_name;
 	int err;
 
-	if (cli->arg_count &&
-	    (cli->arg_count != 2 || strcmp(cli->args[0], "class") != 0))
-		return tg_fail(&cli->error, TG_EXIT_USAGE,
-			       "only 'class NAME' can follow");
+	if (tg_cli_class(cli, &class_name))
+		return TG_EXIT_USAGE;
 	listing = tg_listing_start(
 		cli,
 		"ID PROTO LOCAL PEER CLASS STATE LIMIT BYTES BACKLOG IDLE");
-	err = tidegate_open(&tg);
-	if (!err)
-		err = tidegate_conn_list(tg,
-					 cli->arg_count ? cli->args[1] : NULL,
-					 tg_list_conn, &listing);
-	tidegate_close(tg);
+	err = tg_cli_call(tidegate_conn_list, class_name, tg_list_conn,
+			  &listing);
 	return tg_listing_end(cli, &listing, err);
 }
 
 static enum tg_exit tg_override(struct tg_cli *cli,
 				const struct tidegate_settings *settings)
 {
-	struct tidegate *tg;
 	uint32_t id;
-	int err;
 
 	if (tg_cli_id(cli, &id))
 		return TG_EXIT_USAGE;
-	err = tidegate_open(&tg);
-	if (!err)
-		err = tidegate_conn_set(tg, id, settings);
-	tidegate_close(tg);
-	return tg_cli_result(cli, err);
+	return tg_cli_result(cli, tg_cli_call(tidegate_conn_set, id, settings));
 }
 
 static enum tg_exit tg_conn_set(struct tg_cli *cli)
@@ -93,17 +81,11 @@ static enum tg_exit tg_conn_unset(struct tg_cli *cli)
 
 static enum tg_exit tg_conn_close(struct tg_cli *cli)
 {
-	struct tidegate *tg;
 	uint32_t id;
-	int err;
 
 	if (tg_cli_id(cli, &id))
 		return TG_EXIT_USAGE;
-	err = tidegate_open(&tg);
-	if (!err)
-		err = tidegate_conn_close(tg, id);
-	tidegate_close(tg);
-	return tg_cli_result(cli, err);
+	return tg_cli_result(cli, tg_cli_call(tidegate_conn_close, id));
 }
 
 const struct tg_command tg_conn_commands[] = {

@@ -86,6 +86,15 @@ enum tg_exit tg_cli_id(struct tg_cli *cli, uint32_t *id)
 	return TG_EXIT_DONE;
 }
 
+enum tg_exit tg_cli_class(struct tg_cli *cli, const char **name)
+{
+	*name = cli->arg_count == 2 ? cli->args[1] : NULL;
+	if (cli->arg_count && (!*name || strcmp(cli->args[0], "class") != 0))
+		return tg_fail(&cli->error, TG_EXIT_USAGE,
+			       "only 'class NAME' can follow");
+	return TG_EXIT_DONE;
+}
+
 static void tg_json_setting(struct tg_buf *out, enum tidegate_setting setting,
 			    uint64_t value)
 {

@@ -24,6 +24,17 @@ enum tg_exit tg_listing_end(struct tg_cli *cli, struct tg_listing *listing,
 void tg_table_printf(struct tg_table *table, const char *format, ...)
 	tg_printf(2, 3);
 
+/* Calls a function of the library with a handle that lasts for that call. */
+#define tg_cli_call(function, ...)                                       \
+	({                                                               \
+		struct tidegate *handle_;                                \
+		const int err_ = tidegate_open(&handle_) ?:              \
+					 function(handle_, __VA_ARGS__); \
+                                                                         \
+		tidegate_close(handle_);                                 \
+		err_;                                                    \
+	})
+
 /* The exit status for what a call of the library returned. */
 enum tg_exit tg_cli_result(struct tg_cli *cli, int err);
 
@@ -36,6 +47,9 @@ enum tg_exit tg_cli_settings(struct tg_cli *cli,
 
 /* Reads the first argument as the id of a rule or a connection. */
 enum tg_exit tg_cli_id(struct tg_cli *cli, uint32_t *id);
+
+/* Reads the arguments as "class NAME", or with none, gives NULL. */
+enum tg_exit tg_cli_class(struct tg_cli *cli, const char **name);
 
 /* Adds the settings that are given, with times in seconds, to an object. */
 void tg_json_settings(struct tg_buf *out,

@@ -12,6 +12,7 @@ static const char *const tg_counter_names[__TIDEGATE_COUNT_COUNT] = {
 	[TIDEGATE_COUNT_CLOSE_FAILED] = "close_failed",
 	[TIDEGATE_COUNT_EVICTED] = "evicted",
 	[TIDEGATE_COUNT_EVENTS_LOST] = "events_lost",
+	[TIDEGATE_COUNT_DETACHED] = "detached",
 };
 
 struct tg_report {
@@ -22,25 +23,17 @@ struct tg_report {
 
 static enum tg_exit tg_attach(struct tg_cli *cli)
 {
-	struct tidegate *tg;
-	int err = tidegate_open(&tg);
+	const int err = tg_cli_call(
+		tidegate_attach, cli->args[0],
+		cli->options[TG_OPT_REPLACE] ? TIDEGATE_REPLACE : 0);
 
-	if (!err)
-		err = tidegate_attach(
-			tg, cli->args[0],
-			cli->options[TG_OPT_REPLACE] ? TIDEGATE_REPLACE : 0);
-	tidegate_close(tg);
 	return tg_cli_result(cli, err);
 }
 
 static enum tg_exit tg_detach(struct tg_cli *cli)
 {
-	struct tidegate *tg;
-	int err = tidegate_open(&tg);
+	const int err = tg_cli_call(tidegate_detach, cli->args[0]);
 
-	if (!err)
-		err = tidegate_detach(tg, cli->args[0]);
-	tidegate_close(tg);
 	return tg_cli_result(cli, err);
 }
 

@@ -38,17 +38,12 @@ static enum tg_exit tg_read_rule(struct tg_cli *cli, struct tidegate_rule *rule)
 static enum tg_exit tg_tag_add(struct tg_cli *cli)
 {
 	struct tidegate_rule rule = { 0 };
-	struct tidegate *tg;
 	int err;
 
 	if (tg_read_rule(cli, &rule))
 		return TG_EXIT_USAGE;
-	err = tidegate_open(&tg);
-	if (!err)
-		err = tidegate_tag_add(
-			tg, &rule,
-			cli->options[TG_OPT_REPLACE] ? TIDEGATE_REPLACE : 0);
-	tidegate_close(tg);
+	err = tg_cli_call(tidegate_tag_add, &rule,
+			  cli->options[TG_OPT_REPLACE] ? TIDEGATE_REPLACE : 0);
 	if (err == -EEXIST)
 		return tg_fail(&cli->error, TG_EXIT_FAILED,
 			       "%s; --replace points it at %s",
@@ -58,17 +53,11 @@ static enum tg_exit tg_tag_add(struct tg_cli *cli)
 
 static enum tg_exit tg_tag_delete(struct tg_cli *cli)
 {
-	struct tidegate *tg;
 	uint32_t id;
-	int err;
 
 	if (tg_cli_id(cli, &id))
 		return TG_EXIT_USAGE;
-	err = tidegate_open(&tg);
-	if (!err)
-		err = tidegate_tag_delete(tg, id);
-	tidegate_close(tg);
-	return tg_cli_result(cli, err);
+	return tg_cli_result(cli, tg_cli_call(tidegate_tag_delete, id));
 }
 
 static int tg_list_rule(const struct tidegate_rule *rule, void *context)
@@ -93,12 +82,8 @@ static int tg_list_rule(const struct tidegate_rule *rule, void *context)
 static enum tg_exit tg_tag_list(struct tg_cli *cli)
 {
 	struct tg_listing listing = tg_listing_start(cli, "ID MATCH CLASS");
-	struct tidegate *tg;
-	int err = tidegate_open(&tg);
+	const int err = tg_cli_call(tidegate_tag_list, tg_list_rule, &listing);
 
-	if (!err)
-		err = tidegate_tag_list(tg, tg_list_rule, &listing);
-	tidegate_close(tg);
 	return tg_listing_end(cli, &listing, err);
 }
 

@@ -12,6 +12,8 @@ static const char *const tg_event_names[] = {
 	[TIDEGATE_EVENT_OVERFLOW] = "overflow",
 	[TIDEGATE_EVENT_CLASS_CHANGED] = "class_changed",
 	[TIDEGATE_EVENT_CLASS_DELETED] = "class_deleted",
+	[TIDEGATE_EVENT_DETACHED] = "detached",
+	[TIDEGATE_EVENT_UNLOADED] = "unloaded",
 };
 
 static void tg_event_json(struct tg_buf *out,
@@ -21,8 +23,10 @@ static void tg_event_json(struct tg_buf *out,
 	tg_json_string(out, "event", tg_event_names[event->type]);
 	if (event->conn.info.protocol)
 		tg_json_conn(out, &event->conn);
-	else
+	else if (*event->conn.class_name)
 		tg_json_string(out, "class", event->conn.class_name);
+	else if (*event->device)
+		tg_json_string(out, "device", event->device);
 	tg_json_close_object(out);
 }
 
@@ -35,8 +39,11 @@ static void tg_event_text(struct tg_buf *out,
 	struct tm local;
 
 	strftime(clock, sizeof(clock), "%T", localtime_r(&now, &local));
-	tg_buf_printf(out, "%s %s class %s", clock, tg_event_names[event->type],
-		      conn->class_name);
+	tg_buf_printf(out, "%s %s", clock, tg_event_names[event->type]);
+	if (*event->device)
+		tg_buf_printf(out, " device %s", event->device);
+	if (*conn->class_name)
+		tg_buf_printf(out, " class %s", conn->class_name);
 	if (conn->info.protocol)
 		tg_buf_printf(out, " id %u %s %s -> %s idle %.1fs buffered %u",
 			      conn->id, tg_conn_protocol(conn),
@@ -44,10 +51,13 @@ static void tg_event_text(struct tg_buf *out,
 			      conn->info.idle_ms / 1000.0, conn->info.buffered);
 }
 
-static int tg_print_events(struct tidegate_events *events, bool as_json)
+static enum tg_exit tg_print_events(struct tg_cli *cli,
+				    struct tidegate_events *events)
 {
+	const bool as_json = cli->options[TG_OPT_JSON];
 	struct tidegate_event event;
 	struct tg_buf line = { 0 };
+	bool unloaded = false;
 	int err;
 
 	while ((err = tidegate_events_read(events, &event)) > 0) {
@@ -56,34 +66,36 @@ static int tg_print_events(struct tidegate_events *events, bool as_json)
 		line.len = 0;
 		(as_json ? tg_event_json : tg_event_text)(&line, &event);
 		puts(tg_buf_cstr(&line));
+		unloaded = event.type == TIDEGATE_EVENT_UNLOADED;
 	}
 	tg_buf_free(&line);
-	return err;
+	if (unloaded)
+		return tg_fail(&cli->error, TG_EXIT_FAILED,
+			       "the module has been unloaded");
+	return tg_cli_result(cli, err);
 }
 
 static enum tg_exit tg_watch(struct tg_cli *cli)
 {
 	struct tidegate_events *events;
-	int err;
+	const char *class_name;
+	enum tg_exit status;
 
-	if (cli->arg_count &&
-	    (cli->arg_count != 2 || strcmp(cli->args[0], "class") != 0))
-		return tg_fail(&cli->error, TG_EXIT_USAGE,
-			       "only 'class NAME' can follow");
-	err = tidegate_events_open(&events);
-	if (!err)
-		err = tidegate_events_subscribe(
-			events, cli->arg_count ? cli->args[1] : NULL);
-	while (!err) {
+	if (tg_cli_class(cli, &class_name))
+		return TG_EXIT_USAGE;
+	status = tg_cli_result(
+		cli, tidegate_events_open(&events) ?:
+			     tidegate_events_subscribe(events, class_name));
+	while (status == TG_EXIT_DONE) {
 		struct pollfd wait = { tidegate_events_fd(events), POLLIN, 0 };
 
-		err = tg_print_events(events, cli->options[TG_OPT_JSON]);
-		if (err || fflush(stdout))
+		status = tg_print_events(cli, events);
+		if (fflush(stdout) || status != TG_EXIT_DONE)
 			break;
 		poll(&wait, 1, -1);
 	}
 	tidegate_events_close(events);
-	return tg_cli_result(cli, err);
+	return status;
 }
 
 const struct tg_command tg_watch_commands[] = {
@@ -92,7 +104,8 @@ const struct tg_command tg_watch_commands[] = {
 		.synopsis = "[class NAME] [--json]",
 		.summary = "Print the data path's events as they happen",
 		.details =
-			"It starts with the connections that are expired or overflowing already.",
+			"It starts with the connections that are expired or overflowing already,\n"
+			"and ends with a failure if the module is unloaded.",
 		.example = "tidegate watch --json",
 		.options = TG_TAKES(JSON),
 		.max_args = 2,

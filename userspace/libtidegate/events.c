@@ -27,11 +27,16 @@ struct tidegate_events {
 	size_t doubtful; /* the first so many classes may have changed */
 	bool stale;	 /* a dump is needed */
 	bool dumping;
+
+	uint64_t detachments; /* the module's count, when it was last asked */
+	bool unsure;	      /* it may have grown unheard */
+	bool unloaded;
 };
 
 static void tg_note_loss(struct tidegate_events *events)
 {
 	events->doubtful = events->class_count;
+	events->unsure = true;
 	events->stale = true;
 }
 
@@ -52,6 +57,19 @@ static int tg_prepare_listener(int fd)
 	return 0;
 }
 
+/* Returns whether a device has been detached since the last call. */
+static int tg_count_detachments(struct tidegate_events *events)
+{
+	const uint64_t known = events->detachments;
+	struct tidegate_status status;
+	const int err = tidegate_status(events->asker, &status);
+
+	if (err)
+		return err;
+	events->detachments = status.counters[TIDEGATE_COUNT_DETACHED];
+	return events->detachments != known;
+}
+
 int tidegate_events_open(struct tidegate_events **result)
 {
 	struct tidegate_events *events = calloc(1, sizeof(*events));
@@ -65,11 +83,13 @@ int tidegate_events_open(struct tidegate_events **result)
 		err = tidegate_open(&events->asker);
 	if (!err)
 		err = tg_prepare_listener(tidegate_events_fd(events));
-	if (err)
+	if (!err)
+		err = tg_count_detachments(events);
+	if (err < 0)
 		tidegate_events_close(events);
 	else
 		*result = events;
-	return err;
+	return TG_MIN(err, 0);
 }
 
 void tidegate_events_close(struct tidegate_events *events)
@@ -201,7 +221,23 @@ static int tg_read_socket(struct tidegate_events *events,
 		tg_note_loss(events);
 	}
 	tg_nl_conn(events->listener, &event->conn);
+	tg_nl_string(events->listener, TIDEGATE_A_IFNAME, event->device,
+		     sizeof(event->device));
+	event->ifindex = tg_nl_u32(events->listener, TIDEGATE_A_IFINDEX);
 	return 1;
+}
+
+static int tg_recheck_devices(struct tidegate_events *events,
+			      struct tidegate_event *event)
+{
+	int found;
+
+	if (!events->unsure || events->dumping)
+		return 0;
+	found = tg_count_detachments(events);
+	events->unsure = found < 0;
+	event->type = TIDEGATE_EVENT_DETACHED;
+	return found;
 }
 
 static int tg_recheck_class(struct tidegate_events *events,
@@ -218,7 +254,6 @@ static int tg_recheck_class(struct tidegate_events *events,
 	if (err && err != -ENOENT)
 		return err;
 	events->doubtful--;
-	memset(event, 0, sizeof(*event));
 	event->type = err ? TIDEGATE_EVENT_CLASS_DELETED :
 			    TIDEGATE_EVENT_CLASS_CHANGED;
 	memcpy(event->conn.class_name, name, TIDEGATE_NAME_SIZE);
@@ -255,20 +290,48 @@ static int tg_read_dump(struct tidegate_events *events,
 	return err == -EPERM ? 0 : err;
 }
 
+static int tg_read_next(struct tidegate_events *events,
+			struct tidegate_event *event)
+{
+	int found;
+
+	do {
+		memset(event, 0, sizeof(*event));
+		found = tg_read_socket(events, event);
+		if (!found)
+			found = tg_recheck_devices(events, event);
+		if (!found)
+			found = tg_recheck_class(events, event);
+		if (!found && (events->stale || events->dumping))
+			found = tg_read_dump(events, event);
+	} while (!found &&
+		 (events->stale || events->doubtful || events->unsure));
+	return found;
+}
+
 int tidegate_events_read(struct tidegate_events *events,
 			 struct tidegate_event *event)
 {
 	int found;
 
-	do {
-		found = tg_read_socket(events, event);
-		if (!found)
-			found = tg_recheck_class(events, event);
-		if (!found && (events->stale || events->dumping))
-			found = tg_read_dump(events, event);
-	} while (!found && (events->stale || events->doubtful));
+	if (events->unloaded) {
+		/* What is left unread would keep the descriptor ready. */
+		while ((found = tg_read_socket(events, event)) > 0)
+			continue;
+		return found;
+	}
 
-	if (found > 0 && event->type == TIDEGATE_EVENT_CLASS_DELETED)
+	found = tg_read_next(events, event);
+	if (found == -ESHUTDOWN) {
+		*event = (struct tidegate_event){
+			.type = TIDEGATE_EVENT_UNLOADED,
+		};
+		found = 1;
+	}
+	if (found <= 0)
+		return found;
+	if (event->type == TIDEGATE_EVENT_CLASS_DELETED)
 		tg_forget_class(events, event->conn.class_name);
+	events->unloaded = event->type == TIDEGATE_EVENT_UNLOADED;
 	return found;
 }

@@ -101,6 +101,28 @@ static void tg_nl_index(struct tidegate *tg, const struct nlmsghdr *message,
 			tg->attrs[mnl_attr_get_type(attr)] = attr;
 }
 
+/*
+ * Whether a refusal that has no reason means that the family has gone. The
+ * module gives one with each -ENOENT, but Linux 6.1 drops that of a dump, and
+ * only a dump that names a class can be so refused.
+ */
+static bool tg_is_unloaded(const struct tidegate *tg, int err)
+{
+	const struct nlmsghdr *request = (const struct nlmsghdr *)tg->request;
+	const struct nlattr *attr;
+
+	if (request->nlmsg_type == GENL_ID_CTRL)
+		return false;
+	/* It was on its way out when the dump began. */
+	if (err == -EPROTONOSUPPORT)
+		return true;
+	mnl_attr_for_each(attr, request, GENL_HDRLEN)
+		if (request->nlmsg_flags & NLM_F_DUMP &&
+		    mnl_attr_get_type(attr) == TIDEGATE_A_CLASS)
+			return false;
+	return err == -ENOENT;
+}
+
 static int tg_nl_verdict(struct tidegate *tg, const struct nlmsghdr *message)
 {
 	char *text = tg_last_error()->text;
@@ -116,6 +138,8 @@ static int tg_nl_verdict(struct tidegate *tg, const struct nlmsghdr *message)
 	if (tg->attrs[NLMSGERR_ATTR_MSG])
 		tg_error_set(tg_last_error(), "%s",
 			     mnl_attr_get_str(tg->attrs[NLMSGERR_ATTR_MSG]));
+	else if (tg_is_unloaded(tg, err))
+		return tg_refuse(-ESHUTDOWN, "the module has been unloaded");
 	else if (err == -EPERM)
 		tg_error_set(tg_last_error(), "this needs CAP_NET_ADMIN");
 	else

@@ -5,7 +5,8 @@
  *
  * A call that fails returns a negative errno, and tidegate_error() says why.
  * One thread at a time may use a handle. Changes need CAP_NET_ADMIN unless
- * they are said to be open to the owner of a class.
+ * they are said to be open to the owner of a class. A handle does not outlive
+ * the module: after rmmod its requests fail with -ESHUTDOWN.
  */
 #ifndef TIDEGATE_H
 #define TIDEGATE_H
@@ -192,10 +193,22 @@ int tidegate_socket_set(struct tidegate *tg, int fd,
 
 /* Events */
 
-/* For the events of a class, conn has only class_name. */
+/*
+ * For the events of a class, conn has only class_name.
+ *
+ * TIDEGATE_EVENT_DETACHED comes whatever the subscription, when a device loses
+ * the qdisc on one queue or on all: by detach, by tc, or by leaving the
+ * namespace. Subscriptions and claims go on. If the event had been lost, device
+ * is empty, and tidegate_is_attached() tells which it was.
+ *
+ * TIDEGATE_EVENT_UNLOADED comes once and last. The classes, rules and claims
+ * have gone with the module, and each handle that is open is good only to close.
+ */
 struct tidegate_event {
 	enum tidegate_event_type type; /* never TIDEGATE_EVENT_LOST */
 	struct tidegate_conn conn;
+	char device[16];
+	unsigned int ifindex;
 };
 
 /* A source of events, with sockets of its own and no subscription yet. */
