@@ -39,6 +39,18 @@ test_configured_qdisc_needs_replace()
 	expect_eq qdiscs "$(kinds s0)" 'tidegate*'
 }
 
+test_failed_attach_leaves_what_was_there()
+{
+	QUEUES=2 make_pair
+	without_bpf=(on server setpriv --bounding-set '-bpf,-sys_admin' tidegate)
+	expect_failure 1 'needs CAP_BPF' "${without_bpf[@]}" attach s0
+	expect_eq qdiscs "$(kinds s0)" noqueue
+	tc qdisc add dev s0 root handle 1: mq
+	before=$(kinds s0)
+	expect_failure 1 'needs CAP_BPF' "${without_bpf[@]}" attach s0
+	expect_eq qdiscs "$(kinds s0)" "$before"
+}
+
 test_every_queue_is_covered_and_mended()
 {
 	QUEUES=3 make_pair

@@ -129,6 +129,19 @@ test_adding_a_rule_again()
 		'[{"id":1,"match":"port 80","class":"client"}]'
 }
 
+test_rule_that_cannot_be_applied_is_taken_back()
+{
+	attached_pair
+	tidegate tag add port 80 class rest
+	before=$(tidegate tag list)
+	for port in 80 81; do
+		expect_failure 1 'needs CAP_BPF' on server \
+			setpriv --bounding-set -bpf,-sys_admin \
+			tidegate tag add port $port class client --replace
+	done
+	expect_eq rules "$(tidegate tag list)" "$before"
+}
+
 test_other_hooks_stay()
 {
 	make_pair

@@ -104,18 +104,40 @@ static struct tg_egress tg_egress_of(const struct tg_survey *survey,
 	return egress;
 }
 
-static int tg_egress_by_name(const struct tg_survey *survey, const char *name,
-			     struct tg_egress *egress)
+/* A request about one device. */
+struct tg_job {
+	struct tidegate *tg;
+	unsigned int flags;
+	struct tg_survey survey;
+	struct tg_egress egress;
+};
+
+static int tg_find_egress(struct tg_job *job, const char *name)
 {
 	struct rtnl_link *link;
 
-	tg_cache_for_each(link, survey->links) {
+	tg_cache_for_each(link, job->survey.links) {
 		if (strcmp(rtnl_link_get_name(link), name) == 0) {
-			*egress = tg_egress_of(survey, link);
+			job->egress = tg_egress_of(&job->survey, link);
 			return 0;
 		}
 	}
 	return tg_refuse(-ENODEV, "there is no such device");
+}
+
+/* Calls act() with the device as it is now. */
+static int tg_on_device(struct tidegate *tg, const char *name,
+			unsigned int flags, int (*act)(const struct tg_job *))
+{
+	struct tg_job job = { .tg = tg, .flags = flags };
+	int result = tg_survey_take(&job.survey);
+
+	if (!result)
+		result = tg_find_egress(&job, name);
+	if (!result)
+		result = act(&job);
+	tg_survey_free(&job.survey);
+	return result;
 }
 
 /* Whether lower sends what upper is given, as for a VLAN, bond or bridge. */
@@ -215,104 +237,108 @@ static bool tg_is_ours_at(const struct tg_survey *survey,
 	return ours;
 }
 
-/* Queues that are not in use get the qdisc too, as ethtool -L can wake them. */
-static int tg_cover(const struct tg_survey *survey,
-		    const struct tg_egress *egress)
+/* Gives the device a root that is ours or an mq, and tells its handle. */
+static int tg_cover_root(const struct tg_job *job, uint32_t *handle)
 {
-	const unsigned int queues = rtnl_link_get_num_tx_queues(egress->link);
-	uint32_t handle = TG_ROOT_HANDLE;
+	const struct tg_egress *egress = &job->egress;
+	const bool many = rtnl_link_get_num_tx_queues(egress->link) > 1;
+
+	*handle = egress->root ? rtnl_tc_get_handle(egress->root) : 0;
+	if (egress->multiqueue || egress->ours)
+		return 0;
+	/* A qdisc cannot be replaced under its own handle. */
+	*handle = TG_ROOT_HANDLE + TC_HANDLE(*handle == TG_ROOT_HANDLE, 0);
+	return tg_graft(&job->survey, egress->link, TC_H_ROOT,
+			many ? "mq" : TG_KIND, *handle);
+}
+
+/* Queues that are not in use get the qdisc too, as ethtool -L can wake them. */
+static int tg_cover_queues(const struct tg_job *job, uint32_t handle)
+{
+	struct rtnl_link *link = job->egress.link;
+	const unsigned int queues = rtnl_link_get_num_tx_queues(link);
 	int err = 0;
 
-	if (egress->ours >= egress->needed)
+	if (queues == 1 || job->egress.ours >= job->egress.needed)
 		return 0;
-	if (egress->multiqueue) {
-		handle = rtnl_tc_get_handle(egress->root);
-	} else {
-		/* A qdisc cannot be replaced under its own handle. */
-		if (egress->root && rtnl_tc_get_handle(egress->root) == handle)
-			handle += TC_HANDLE(1, 0);
-		err = tg_graft(survey, egress->link, TC_H_ROOT,
-			       queues > 1 ? "mq" : TG_KIND, handle);
-	}
-	for (unsigned int i = 0; !err && queues > 1 && i < queues; i++)
-		if (!tg_is_ours_at(survey, egress->link,
-				   tg_queue_of(handle, i)))
-			err = tg_graft(survey, egress->link,
+	for (unsigned int i = 0; !err && i < queues; i++)
+		if (!tg_is_ours_at(&job->survey, link, tg_queue_of(handle, i)))
+			err = tg_graft(&job->survey, link,
 				       tg_queue_of(handle, i), TG_KIND, 0);
 	return err;
 }
 
-static int tg_attach(struct tidegate *tg, const struct tg_survey *survey,
-		     const struct tg_egress *egress)
+/* Leaves the mq in place. A queue that was left empty would drop it all. */
+static int tg_uncover_queues(const struct tg_job *job)
 {
-	struct tg_error cause;
-	int err = tg_cover(survey, egress);
-
-	if (!err)
-		err = tg_tag_refresh(tg);
-	if (!err || egress->ours)
-		return err;
-
-	/* Half attached, it would seem to limit what it does not. */
-	cause = *tg_last_error();
-	tg_graft(survey, egress->link, TC_H_ROOT, NULL, 0);
-	*tg_last_error() = cause;
-	return err;
-}
-
-int tidegate_attach(struct tidegate *tg, const char *device, unsigned int flags)
-{
-	struct tg_survey survey;
-	struct tg_egress egress;
-	int err = tg_survey_take(&survey);
-
-	if (!err)
-		err = tg_egress_by_name(&survey, device, &egress);
-	if (!err)
-		err = tg_check_attach(&survey, &egress, flags);
-	/* A qdisc that has been replaced cannot be brought back. */
-	if (!err && flags & TIDEGATE_REPLACE)
-		err = tg_tag_try_load();
-	if (!err)
-		err = tg_attach(tg, &survey, &egress);
-	tg_survey_free(&survey);
-	return tg_blame(err, "cannot attach %s", device);
-}
-
-static int tg_uncover(const struct tg_survey *survey,
-		      const struct tg_egress *egress)
-{
+	const struct tg_egress *egress = &job->egress;
 	int err = 0;
 
-	if (!egress->ours)
-		return tg_refuse(-ENOENT, "it is not attached");
-	if (!egress->foreign)
-		return tg_graft(survey, egress->link, TC_H_ROOT, NULL, 0);
-
-	/* The mq stays for the others. A queue left empty would drop it all. */
 	for (unsigned int i = 0; !err && i < egress->needed; i++) {
 		const uint32_t parent =
 			tg_queue_of(rtnl_tc_get_handle(egress->root), i);
 
-		if (tg_is_ours_at(survey, egress->link, parent))
-			err = tg_graft(survey, egress->link, parent,
+		if (tg_is_ours_at(&job->survey, egress->link, parent))
+			err = tg_graft(&job->survey, egress->link, parent,
 				       "pfifo_fast", 0);
 	}
 	return err;
 }
 
+static int tg_remove_root(const struct tg_job *job)
+{
+	return tg_graft(&job->survey, job->egress.link, TC_H_ROOT, NULL, 0);
+}
+
+/* Half attached, it would seem to limit what it does not. */
+static int tg_undo(const struct tg_job *job, int err)
+{
+	const struct tg_error cause = *tg_last_error();
+
+	if (job->egress.multiqueue)
+		tg_on_device(job->tg, rtnl_link_get_name(job->egress.link), 0,
+			     tg_uncover_queues);
+	else
+		tg_remove_root(job);
+	*tg_last_error() = cause;
+	return err;
+}
+
+static int tg_attach(const struct tg_job *job)
+{
+	const struct tg_egress *egress = &job->egress;
+	uint32_t handle;
+	int err = tg_check_attach(&job->survey, egress, job->flags);
+
+	/* A qdisc that has been replaced cannot be brought back. */
+	if (!err && (egress->foreign || egress->multiqueue))
+		err = tg_tag_try_load(job->tg);
+	if (!err)
+		err = tg_cover_root(job, &handle);
+	if (err)
+		return err;
+	err = tg_cover_queues(job, handle) ?: tg_tag_refresh(job->tg);
+	return err && !egress->ours ? tg_undo(job, err) : err;
+}
+
+int tidegate_attach(struct tidegate *tg, const char *device, unsigned int flags)
+{
+	return tg_blame(tg_on_device(tg, device, flags, tg_attach),
+			"cannot attach %s", device);
+}
+
+static int tg_detach(const struct tg_job *job)
+{
+	if (!job->egress.ours)
+		return tg_refuse(-ENOENT, "it is not attached");
+	return job->egress.foreign ? tg_uncover_queues(job) :
+				     tg_remove_root(job);
+}
+
 int tidegate_detach(struct tidegate *tg, const char *device)
 {
-	struct tg_survey survey;
-	struct tg_egress egress;
-	int err = tg_survey_take(&survey);
-
-	if (!err)
-		err = tg_egress_by_name(&survey, device, &egress);
-	if (!err)
-		err = tg_uncover(&survey, &egress);
-	tg_survey_free(&survey);
-	return tg_blame(err, "cannot detach %s", device);
+	return tg_blame(tg_on_device(tg, device, 0, tg_detach),
+			"cannot detach %s", device);
 }
 
 static bool tg_has_tagger(const struct tg_survey *survey, struct rtnl_tc *qdisc)
@@ -342,18 +368,15 @@ static bool tg_is_complete(const struct tg_survey *survey,
 	return egress->ours >= egress->needed;
 }
 
+static int tg_is_attached(const struct tg_job *job)
+{
+	return tg_is_complete(&job->survey, &job->egress);
+}
+
 int tidegate_is_attached(struct tidegate *tg, const char *device)
 {
-	struct tg_survey survey;
-	struct tg_egress egress;
-	int result = tg_survey_take(&survey);
-
-	if (!result)
-		result = tg_egress_by_name(&survey, device, &egress);
-	if (!result)
-		result = tg_is_complete(&survey, &egress);
-	tg_survey_free(&survey);
-	return tg_blame(result, "%s", device);
+	return tg_blame(tg_on_device(tg, device, 0, tg_is_attached), "%s",
+			device);
 }
 
 static int tg_visit_devices(const struct tg_survey *survey,

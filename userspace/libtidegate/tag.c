@@ -50,7 +50,7 @@ static int tg_compile_rule(struct tidegate *tg, void *context)
 	return 0;
 }
 
-static int tg_load(struct tg_tagger *tagger)
+static int tg_load(struct tidegate *tg, struct tg_tagger *tagger)
 {
 	const int err = tg_tagger__load(tagger);
 
@@ -80,7 +80,7 @@ static int tg_install(struct tidegate *tg, void *context)
 	if (!hook.parent)
 		return 0;
 
-	err = bpf_program__fd(program) < 0 ? tg_load(tagger) : 0;
+	err = bpf_program__fd(program) < 0 ? tg_load(tg, tagger) : 0;
 	if (err)
 		return err;
 	memset(&filter, 0, sizeof(filter));
@@ -96,7 +96,9 @@ static int tg_install(struct tidegate *tg, void *context)
 	return 0;
 }
 
-int tg_tag_try_load(void)
+/* Calls use() with a tagger that has no rules and is not loaded yet. */
+static int tg_with_tagger(struct tidegate *tg,
+			  int (*use)(struct tidegate *, struct tg_tagger *))
 {
 	struct tg_tagger *tagger = tg_tagger__open();
 	int err;
@@ -104,27 +106,26 @@ int tg_tag_try_load(void)
 	if (!tagger)
 		return tg_error_set_errno(tg_last_error(),
 					  "cannot open the tagger");
-	err = tg_load(tagger);
+	err = use(tg, tagger);
 	tg_tagger__destroy(tagger);
 	return err;
 }
 
-static int tg_build_and_install(struct tidegate *tg)
+int tg_tag_try_load(struct tidegate *tg)
 {
-	struct tg_tagger *tagger = tg_tagger__open();
+	return tg_with_tagger(tg, tg_load);
+}
+
+static int tg_build_and_install(struct tidegate *tg, struct tg_tagger *tagger)
+{
 	int err;
 
-	if (!tagger)
-		return tg_error_set_errno(tg_last_error(),
-					  "cannot open the tagger");
 	tg_nl_request(tg, TIDEGATE_CMD_RULE_GET);
 	err = tg_nl_call(tg, tg_compile_rule, tagger);
-	if (!err) {
-		tg_nl_request(tg, TIDEGATE_CMD_QUEUE_GET);
-		err = tg_nl_call(tg, tg_install, tagger);
-	}
-	tg_tagger__destroy(tagger);
-	return err;
+	if (err)
+		return err;
+	tg_nl_request(tg, TIDEGATE_CMD_QUEUE_GET);
+	return tg_nl_call(tg, tg_install, tagger);
 }
 
 int tg_tag_refresh(struct tidegate *tg)
@@ -135,7 +136,7 @@ int tg_tag_refresh(struct tidegate *tg)
 	/* Of programs that do this at once, the last leaves the newest list. */
 	while (!err) {
 		before = after;
-		err = tg_build_and_install(tg);
+		err = tg_with_tagger(tg, tg_build_and_install);
 		if (!err)
 			err = tidegate_status(tg, &after);
 		if (before.rule_generation == after.rule_generation)
@@ -178,30 +179,36 @@ static int tg_delete_rule(struct tidegate *tg, uint32_t id)
 	return tg_blame(tg_nl_call(tg, NULL, NULL), "rule %u", id);
 }
 
-static int tg_note_id(const struct tidegate_rule *rule, void *last_id)
+/* Fills in the rule that has the same matches. */
+static int tg_keep_if_alike(const struct tidegate_rule *rule, void *context)
 {
-	*(uint32_t *)last_id = rule->id;
+	struct tidegate_rule *like = context;
+
+	if (memcmp(&rule->match, &like->match, sizeof(like->match)) == 0)
+		*like = *rule;
 	return 0;
 }
 
 int tidegate_tag_add(struct tidegate *tg, struct tidegate_rule *rule,
 		     unsigned int flags)
 {
-	uint32_t last_id = 0;
+	struct tidegate_rule former = { .match = rule->match };
 	struct tg_error cause;
-	int err = tidegate_tag_list(tg, tg_note_id, &last_id);
+	int err = tidegate_tag_list(tg, tg_keep_if_alike, &former);
 
 	if (!err)
 		err = tg_send_rule(tg, rule, flags);
 	if (err)
 		return err;
 	err = tg_tag_refresh(tg);
-	if (!err || rule->id <= last_id)
-		return err;
+	if (!err)
+		return 0;
 
-	/* A new rule that is not in force must not be listed. */
+	/* What is not in force on every queue must be on none, nor be listed. */
 	cause = *tg_last_error();
-	tg_delete_rule(tg, rule->id);
+	if (!(former.id ? tg_send_rule(tg, &former, TIDEGATE_REPLACE) :
+			  tg_delete_rule(tg, rule->id)))
+		tg_tag_refresh(tg);
 	*tg_last_error() = cause;
 	return err;
 }
