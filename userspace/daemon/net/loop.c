@@ -1,5 +1,41 @@
 // SPDX-License-Identifier: MIT
+#include <sched.h>
+
 #include "daemon/net/loop.h"
+
+#define TG_LOAD_WINDOW_MS 50
+/* Deferred calls in each millisecond, about two a request, of a busy loop. */
+#define TG_BUSY_CALLS_PER_MS 16
+
+/*
+ * A patient thread that is woken lets the running task have its turn. That is
+ * often the very client or database that has more work to hand over.
+ */
+static void tg_thread_set_patient(bool patient)
+{
+	const struct sched_param none = { 0 };
+
+	/* Any other policy is the administrator's choice. */
+	if (sched_getscheduler(0) == (patient ? SCHED_OTHER : SCHED_BATCH))
+		sched_setscheduler(0, patient ? SCHED_BATCH : SCHED_OTHER,
+				   &none);
+}
+
+/* A quiet loop stays impatient, for the sake of each request's latency. */
+static void tg_loop_weigh_load(struct tg_loop *loop)
+{
+	const uint64_t spent_ms = tg_loop_now_ms(loop) - loop->window_ms;
+	bool busy;
+
+	if (spent_ms < TG_LOAD_WINDOW_MS)
+		return;
+	busy = loop->window_calls >= spent_ms * TG_BUSY_CALLS_PER_MS;
+	if (busy != loop->busy)
+		tg_thread_set_patient(busy);
+	loop->busy = busy;
+	loop->window_ms += spent_ms;
+	loop->window_calls = 0;
+}
 
 static void tg_loop_run_deferred(struct tg_loop *loop)
 {
@@ -11,13 +47,17 @@ static void tg_loop_run_deferred(struct tg_loop *loop)
 			tg_container_of(link, struct tg_deferred, link);
 
 		deferred->run(deferred);
+		loop->window_calls++;
 	}
 }
 
 static void tg_loop_before_poll(uv_prepare_t *handle)
 {
-	tg_loop_run_deferred(
-		tg_container_of(handle, struct tg_loop, before_poll));
+	struct tg_loop *loop = tg_container_of(handle, struct tg_loop,
+					       before_poll);
+
+	tg_loop_run_deferred(loop);
+	tg_loop_weigh_load(loop);
 }
 
 static void tg_loop_after_poll(uv_check_t *handle)

@@ -44,6 +44,10 @@ struct tg_loop {
 	uv_prepare_t before_poll;
 	uv_check_t after_poll;
 
+	uint64_t window_ms; /* when window_calls was 0 */
+	uint64_t window_calls;
+	bool busy;
+
 	pthread_mutex_t mailbox_lock;
 	struct tg_list mailbox;
 	uv_async_t doorbell;

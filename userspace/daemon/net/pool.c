@@ -10,6 +10,8 @@
 #include "base/log.h"
 #include "daemon/net/pool.h"
 
+#define TG_LANE_MIN_SHARE 12
+
 struct tg_sleeper {
 	struct tg_list link;
 	pthread_cond_t wake;
@@ -53,6 +55,10 @@ static void tg_lane_unqueue(struct tg_lane *lane, struct tg_job *job)
 static unsigned int tg_lane_take(struct tg_lane *lane, struct tg_job **jobs)
 {
 	struct tg_pool_stats *stats = &lane->pool->stats;
+	/* Else a crowd moves as one, and each stage idles during the others. */
+	const unsigned int share = TG_MIN(
+		lane->max_batch,
+		TG_MAX(lane->queued / lane->max_running, TG_LANE_MIN_SHARE));
 	const uint64_t now_ns = tg_now_ns();
 	unsigned int count = 0;
 
@@ -68,7 +74,7 @@ static unsigned int tg_lane_take(struct tg_lane *lane, struct tg_job **jobs)
 			stats->wait_min_ns = wait_ns;
 		stats->wait_max_ns = TG_MAX(stats->wait_max_ns, wait_ns);
 		stats->wait_total_ns += wait_ns;
-	} while (lane->queued && count < lane->max_batch && !jobs[0]->solo &&
+	} while (lane->queued && count < share && !jobs[0]->solo &&
 		 !tg_lane_first(lane)->solo);
 	lane->running++;
 	return count;
