@@ -5,14 +5,18 @@
 
 # shellcheck source=selftests/rest/common.sh
 source "$(dirname "$0")/../rest/common.sh"
+# shellcheck source=selftests/databases.sh
+source "$(dirname "$0")/../databases.sh"
 
-test_two_gigabytes_arrive_whole_in_bounded_memory()
+# With the gateway that is running.
+fetch_two_gigabytes()
 {
 	local rows=2000000 before download served=0
 
-	start_gateway
 	publish one 'SELECT 1 AS n'
-	publish large "$(counting $rows) SELECT n, '$(printf '%01000d' 0)' AS pad FROM t"
+	publish large "WITH RECURSIVE t(n) AS
+		(SELECT 1 UNION ALL SELECT n + 1 FROM t WHERE n < $rows)
+		SELECT n, '$(printf '%01000d' 0)' AS pad FROM t"
 	call one
 	# Forgets the peak that hashing the passwords made.
 	echo 5 > "/proc/$GATEWAY/clear_refs"
@@ -39,6 +43,19 @@ test_two_gigabytes_arrive_whole_in_bounded_memory()
 	echo "$(< "$WORK/received"); grew by $(($(memory_kb VmHWM) - before)) KB; $served others served"
 	expect_between 'growth in KB' $(($(memory_kb VmHWM) - before)) 0 62500
 	expect_between 'others served' $served 20 10000
+}
+
+test_from_sqlite()
+{
+	start_gateway
+	fetch_two_gigabytes
+}
+
+test_from_postgres()
+{
+	start_postgres
+	start_gateway '[database main]' 'engine = postgres' "url = $POSTGRES_URL"
+	fetch_two_gigabytes
 }
 
 run_cases

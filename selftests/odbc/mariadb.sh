@@ -296,6 +296,30 @@ test_a_script_is_one_transaction()
 	expect_eq text "$(value "SELECT ';'")" ';'
 }
 
+test_a_service_names_no_file()
+{
+	start_with "$TABLE"
+	expect_failure 1 'cannot reach files' publish x "SELECT load_file('a')"
+	expect_failure 1 'cannot reach files' publish x "SELECT 1 INTO OUTFILE 'a'"
+}
+
+test_a_commit_that_is_lost_is_not_run_again()
+{
+	local waiting="SELECT id FROM information_schema.processlist
+		WHERE db = database() AND info = 'COMMIT'"
+
+	start_mariadb
+	start_with "$TABLE"
+	publish add 'INSERT INTO a SELECT SLEEP(2)'
+	call_aside add
+	await_sleepers 1
+	spawn mariadb_sql 'BACKUP STAGE START // BACKUP STAGE BLOCK_COMMIT // DO SLEEP(100)'
+	wait_for 30 prints 1 mariadb_sql "SELECT count(*) FROM ($waiting) t"
+	mariadb_sql "KILL $(mariadb_sql "$waiting")"
+	await_call
+	expect_reply 503 'may or may not have been committed'
+}
+
 test_the_server_restarts()
 {
 	start_mariadb

@@ -107,6 +107,28 @@ test_new_columns_are_seen_at_once()
 	expect_reply 500 SQLCODE=-204
 }
 
+test_a_server_that_speaks_german()
+{
+	# Only the name of the locale picks the messages.
+	LOCPATH=$(server_folder postgres)
+	defer rm -r "$LOCPATH"
+	ln -s /usr/lib/locale/C.utf8 "$LOCPATH/de_DE.UTF-8"
+	export LOCPATH
+	start_postgres "lc_messages = 'de_DE.UTF-8'"
+	start_with 'CREATE TABLE a (n int PRIMARY KEY); INSERT INTO a VALUES (1);
+		CREATE TABLE b (n int REFERENCES a); INSERT INTO b VALUES (1)'
+	expect_sqlcode -803 'INSERT INTO a VALUES (1)'
+	expect_reply 500 'doppelter Schl'
+	expect_sqlcode -530 'INSERT INTO b VALUES (2)'
+	expect_sqlcode -532 'DELETE FROM a'
+
+	publish all 'SELECT * FROM a'
+	call all
+	postgres_sql 'ALTER TABLE a ADD b bool DEFAULT true'
+	call all
+	expect_rows '[{"n":1,"b":true}]'
+}
+
 test_parameters_follow_their_columns()
 {
 	start_with 'CREATE TABLE a (at date, x real)' 'max_sessions = 1'
@@ -167,6 +189,19 @@ test_a_database_that_is_down_gives_503()
 	postgres_ctl start
 	wait_for 30 answers 200 add
 	expect_count 2
+}
+
+test_attempts_to_connect_back_off()
+{
+	local start=$SECONDS
+
+	front postgres "postgresql://gate@127.0.0.1:$(free_port)/none"
+	for ((i = 0; i < 150; i++)); do
+		expect_failure 1 'not available' tidegate query 'SELECT 1'
+	done
+	expect_between attempts \
+		"$(tidegate stats --json | jq .databases.main.connect_failures)" \
+		2 $((8 + 2 * (SECONDS - start + 1)))
 }
 
 test_only_what_surely_did_not_commit_is_retried()

@@ -144,15 +144,23 @@ test_bad_services_are_refused()
 	expect_failure 1 'SQLCODE=-104' publish x 'SELECT FROM WHERE'
 	expect_failure 1 'two columns are named n' publish x 'SELECT n, n FROM a'
 	expect_failure 1 'a service is one SELECT' publish x "COPY a TO '/dev/null'"
-	expect_sqlcode -551 "SELECT pg_read_file('PG_VERSION')"
+	expect_sqlcode -551 'SELECT pg_reload_conf()'
 }
 
-test_a_superuser_is_warned_of()
+test_not_even_a_superuser_s_service_names_a_file()
 {
+	local sql
+
 	postgres_admin "CREATE ROLE boss SUPERUSER LOGIN PASSWORD '$DATABASE_PASSWORD'"
 	front postgres "${POSTGRES_URL/gate:/boss:}"
 	tidegate query 'SELECT 1' > /dev/null
 	expect_eq warnings "$(grep -c 'boss is a superuser' "$TIDEGATE_STATE.log")" 1
+	for sql in "pg_read_file('a')" 'pg_catalog."pg_ls_dir" /**/ (:a)' \
+		"LO_EXPORT(1, 'a')" "dblink_exec('', '')"; do
+		expect_failure 1 'cannot reach files' publish x "SELECT $sql"
+	done
+	try_sql "SELECT 'pg_read_file(' AS lo_import"
+	expect_reply 200
 }
 
 test_procedures_give_outputs()

@@ -28,7 +28,6 @@ test_faults_name_the_file_and_the_line()
 	[class rest]\nrate = 1MB/s|only the kernel can enforce; set devices
 	[database]\npath = x|bad.conf:2: write \[database NAME\]
 	[database x]\nengine = oracle|bad.conf:2: engine: 'oracle' is not one of
-	[database catalog]\nengine = sqlite|holds the catalog
 	[tls]\ncertificate = /nowhere.pem|certificate: /nowhere.pem: No such file
 	[auth]\njwt_secret = short|at least 32 bytes
 	[daemon]\nuser = no-such-user|there is no user no-such-user
@@ -97,6 +96,19 @@ test_a_catalog_from_a_later_release_is_left_alone()
 	sqlite3 "$TIDEGATE_STATE/catalog.db" .dump > "$WORK/before"
 	expect_failure 1 'format 99, from a later release' tidegated -c "$TIDEGATE_STATE.conf"
 	sqlite3 "$TIDEGATE_STATE/catalog.db" .dump | cmp - "$WORK/before"
+}
+
+test_no_database_can_be_the_catalog()
+{
+	local path
+
+	export TIDEGATE_STATE=$WORK/state
+	ln -s "$TIDEGATE_STATE/catalog.db" "$WORK/link.db"
+	for path in ./catalog.db catalog.db "$WORK/link.db"; do
+		write_config '[database spy]' "path = $path"
+		expect_failure 1 'spy.*holds the catalog' \
+			timeout 60 tidegated -c "$TIDEGATE_STATE.conf"
+	done
 }
 
 test_a_file_that_is_no_database_stops_the_start()

@@ -318,17 +318,8 @@ static int tg_config_complete(struct tg_config *config, struct tg_error *error)
 	catalog->path = tg_str_dup(TG_STR(""));
 	tg_config_complete_database(catalog);
 
-	for (unsigned int i = 0; i < config->database_count; i++) {
-		struct tg_database_config *database = &config->databases[i];
-
-		tg_config_complete_database(database);
-		if (catalog->path[0] &&
-		    strcmp(database->path, catalog->path) == 0)
-			return tg_fail(
-				error, -EINVAL,
-				"[database %s] cannot use %s, which holds the catalog",
-				database->name, catalog->path);
-	}
+	for (unsigned int i = 0; i < config->database_count; i++)
+		tg_config_complete_database(&config->databases[i]);
 	return tg_datapath_config_check(&config->datapath, error);
 }
 

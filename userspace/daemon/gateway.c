@@ -2,6 +2,7 @@
 /* Puts the daemon's parts together, and takes them apart again. */
 #include <openssl/ssl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/json_writer.h"
 #include "base/log.h"
@@ -239,6 +240,29 @@ static void tg_gateway_open_chores(struct tg_gateway *gateway)
 	}
 }
 
+/* It holds the password hashes, and a file can have many names. */
+static int tg_gateway_guard_catalog(const struct tg_config *config,
+				    struct tg_error *error)
+{
+	struct stat catalog, file;
+
+	if (stat(config->catalog.path, &catalog))
+		return 0;
+	for (unsigned int i = 0; i < config->database_count; i++) {
+		const struct tg_database_config *database =
+			&config->databases[i];
+
+		if (!stat(database->path, &file) &&
+		    file.st_dev == catalog.st_dev &&
+		    file.st_ino == catalog.st_ino)
+			return tg_fail(
+				error, -EINVAL,
+				"[database %s] cannot use %s, which holds the catalog",
+				database->name, database->path);
+	}
+	return 0;
+}
+
 static int tg_shard_open(struct tg_shard *shard, struct tg_gateway *gateway,
 			 struct tg_error *error)
 {
@@ -298,6 +322,8 @@ int tg_gateway_open(struct tg_gateway *gateway,
 	if (!err)
 		err = tg_catalog_open(&gateway->catalog, &config->catalog,
 				      error);
+	if (!err)
+		err = tg_gateway_guard_catalog(config, error);
 	if (!err)
 		err = tg_dispatcher_open(&gateway->dispatcher,
 					 &config->rest.dispatch,

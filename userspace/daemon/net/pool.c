@@ -56,9 +56,9 @@ static unsigned int tg_lane_take(struct tg_lane *lane, struct tg_job **jobs)
 {
 	struct tg_pool_stats *stats = &lane->pool->stats;
 	/* Else a crowd moves as one, and each stage idles during the others. */
-	const unsigned int share = TG_MIN(
-		lane->max_batch,
-		TG_MAX(lane->queued / lane->max_running, TG_LANE_MIN_SHARE));
+	const unsigned int share =
+		TG_MIN(lane->max_batch, TG_MAX(lane->queued / lane->max_running,
+					       TG_LANE_MIN_SHARE));
 	const uint64_t now_ns = tg_now_ns();
 	unsigned int count = 0;
 

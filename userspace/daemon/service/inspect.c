@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "daemon/service/inspect.h"
+#include "engines/lexer.h"
 
 #define TG_INSPECT_TIME_LIMIT_NS (30 * TG_NS_PER_S)
 
@@ -54,6 +56,46 @@ int tg_inspect(struct tg_inspector *inspector, const struct tg_service *service,
 	return err == -ECONNRESET ? -EAGAIN : err;
 }
 
+/* Two tokens in a row that reach the server's files or another database. */
+static const char *const tg_ways_out[][2] = {
+	{ "pg_read_*", "(" },  { "pg_ls_*", "(" },     { "pg_stat_file", "(" },
+	{ "pg_file_*", "(" },  { "lo_import", "(" },   { "lo_export", "(" },
+	{ "dblink", "(" },     { "dblink_*", "(" },    { "load_file", "(" },
+	{ "into", "outfile" }, { "into", "dumpfile" },
+};
+
+static bool tg_is_way_out(const char *first, const char *second)
+{
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_ways_out); i++)
+		if (!fnmatch(tg_ways_out[i][0], first, FNM_CASEFOLD) &&
+		    strcasecmp(tg_ways_out[i][1], second) == 0)
+			return true;
+	return false;
+}
+
+/* The account's rights are the real limit; this holds where it has too many. */
+static int tg_inspect_reach(const char *sql, const struct tg_dialect *dialect,
+			    struct tg_error *error)
+{
+	char *last = tg_str_dup(TG_STR(""));
+	struct tg_str token;
+	int err = 0;
+
+	while (!err && (token = tg_next_token(&sql, dialect)).len) {
+		char *name = tg_name_dup(token, NULL);
+
+		if (tg_is_way_out(last, name))
+			err = tg_fail(
+				error, -EINVAL,
+				"a service cannot reach files or other databases, as '%s %s' would",
+				last, name);
+		free(last);
+		last = name;
+	}
+	free(last);
+	return err;
+}
+
 /* Before the database sees it: some statements act as they are prepared. */
 static int tg_inspect_text(const struct tg_service *service,
 			   const struct tg_engine *engine,
@@ -82,7 +124,8 @@ static int tg_inspect_text(const struct tg_service *service,
 		return tg_fail(
 			error, -EINVAL,
 			"a service is one SELECT, VALUES, WITH, INSERT, UPDATE, DELETE, MERGE, TRUNCATE or CALL");
-	return 0;
+	return tg_inspect_reach(service->text[TG_SERVICE_SQL], &engine->dialect,
+				error);
 }
 
 int tg_inspect_new(struct tg_inspector *inspector, struct tg_service *service,
