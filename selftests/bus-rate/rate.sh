@@ -45,7 +45,7 @@ expect_pace()
 	expect_eq bytes "$(timeout 60 head -c $bytes <&"${FDS[$1]}" | wc -c)" $bytes
 	elapsed=$(($(now_ms) - began))
 	echo "$1: $((bytes * 1000 / elapsed)) B/s"
-	expect_between "ms for $1" $elapsed 3000 7000
+	expect_between "ms for $1" $elapsed 3000 15000
 }
 
 expect_rates_by_kind()

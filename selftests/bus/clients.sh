@@ -42,8 +42,11 @@ test_libnats_over_tls()
 
 	dial plain
 	printf '%s\r\n' "$(greeting plain app)" PING | repeat plain 1
-	expect_eq 'answers in plain text' "$(grep -ac PONG <&"${FDS[plain]}" 2> /dev/null || true)" 0
 	expect_match greeting "$LINE" '"tls_required":true'
+	while next_line plain; do
+		[[ $LINE != *PONG* ]] || fail 'it answered in plain text'
+	done
+	wait_for 30 counter_is .bus.clients 0
 }
 
 test_libnats_flat_out_is_not_cut_off()

@@ -216,6 +216,62 @@ test_a_heartbeat_does_not_cost_a_subscriber_its_protection()
 	wait_for 60 has_received slow 5000
 }
 
+test_a_standby_gets_the_message_that_ends_the_primary()
+{
+	local taken
+
+	start_bus 'client_max_buffer = 200KB' 'client_drain_timeout = off'
+	for client in a b pub; do
+		join $client
+	done
+	tell a 'SUB job sorted:q 1'
+	tell b 'SUB job sorted:q 1'
+	until counter_is .bus.ended.client_max_buffer 1; do
+		flood pub job 100
+		expect_heard pub ''
+	done
+	taken=$(counter '.bus | [.messages_in, .messages_out]' | jq -c unique)
+	expect_match 'messages in and out' "$taken" '^\[[0-9]+\]$'
+}
+
+test_the_memory_of_subscriptions_is_capped()
+{
+	local deep n
+
+	start_bus 'max_subscription_memory = 1MB'
+	join hog
+	join modest
+	deep=$(printf '.x%.0s' {1..100})
+	for n in {1..90}; do
+		say hog "SUB $n$deep $n"
+	done
+	expect_heard hog ''
+	expect_between bytes "$(counter .bus.subscription_memory)" 900000 1000000
+	for n in {1..20}; do
+		tell modest "SUB $n$deep $n"
+	done
+	ended max_subscription_memory 1
+	await_subscriptions 20
+	hang_up modest
+	wait_for 30 counter_is .bus.subscription_memory 0
+}
+
+test_the_input_of_a_paused_publisher_counts()
+{
+	start_bus 'client_max_buffer = 200KB' 'client_drain_timeout = 10m'
+	for client in pub late stalled; do
+		join $client
+	done
+	tell stalled 'SUB a 1'
+	spawn flood pub a 20000 2> /dev/null
+	wait_for 30 counter_is '.bus.pauses > 0' true
+	flood late a 1 10
+	wait_for 30 shows buffers '.[1].paused' true
+	before=$(counter .bus.buffered)
+	flood late a 10
+	wait_for 30 counter_is ".bus.buffered >= $before + 10000" true
+}
+
 test_write_timeout()
 {
 	start_bus 'client_write_timeout = 0.5' 'client_max_buffer = off'

@@ -168,6 +168,47 @@ test_a_warm_connection_keeps_what_it_is_given()
 	expect_eq queue "$(show subscriptions '.[0].queue')" q
 }
 
+# was_told NAME REGEX
+was_told()
+{
+	[[ $(< "$WORK/$1.errors") =~ $2 ]]
+}
+
+# accounted_for NAME COUNT: each message was either handled or counted.
+accounted_for()
+{
+	app_says "$1" dropped "^$(($2 - $(wc -l < "$WORK/$1"))) "
+}
+
+test_the_program_is_told_of_each_loss()
+{
+	start_bus 'max_payload = 2000' '[bus_role r]' 'users = app' 'deny_publish = forbidden'
+	start_app one 'set inbox_max_buffer 100KB' 'sub *' 'pub forbidden x' flush
+	wait_for 30 was_told one '^EPERM .*Publish to "forbidden"'
+	app one 'pub nap x'
+	app one 'flood a 500'
+	wait_for 30 was_told one 'ENOBUFS \*: Inbox_Max_Buffer is full'
+	wait_for 30 accounted_for one 501
+
+	stop_gateway "$GATEWAY"
+	wait_for 30 was_told one 'ENOTCONN the server was lost'
+	app one 'flood a 3'
+	hang_up one.in
+	wait "$APP"
+	was_told one 'ENOTCONN closing drops 3 kept messages'
+}
+
+test_a_kept_message_that_is_too_large_is_reported()
+{
+	prepare
+	start_app one 'set unique_subject me' warm sub 'flood me 2' 'pub me small'
+	write_config '[bus]' 'max_payload = 100'
+	run_gateway
+	wait_for 30 app_got one 'me small'
+	app one dropped '^2 '
+	was_told one '^E2BIG me: '
+}
+
 test_a_backup_hears_but_does_not_send()
 {
 	start_bus

@@ -2,7 +2,7 @@
 /*
  * Drives libtidegate-bus by commands on standard input. Each is answered with
  * "ok", perhaps after a value, or with "error" and the cause. Messages are
- * appended to the file that the argument names.
+ * appended to the file that the argument names, and errors to FILE.errors.
  */
 #include <err.h>
 #include <errno.h>
@@ -15,7 +15,7 @@
 
 #define PATIENCE_MS 30000
 
-static int inbox;
+static int inbox, errors;
 static struct tidegate_bus_sub *latest;
 
 static void record(natsMsg *message, void *bus)
@@ -24,8 +24,15 @@ static void record(natsMsg *message, void *bus)
 
 	dprintf(inbox, "%s %.40s\n", natsMsg_GetSubject(message),
 		natsMsg_GetData(message));
+	if (strcmp(natsMsg_GetSubject(message), "nap") == 0)
+		nats_Sleep(2000);
 	if (reply)
 		tidegate_bus_publish(bus, reply, "heard", strlen("heard"), 0);
+}
+
+static void record_error(int error, const char *text, void *unused)
+{
+	dprintf(errors, "%s %s\n", strerrorname_np(-error), text);
 }
 
 static int request(struct tidegate_bus *bus, const char *subject,
@@ -67,8 +74,9 @@ static int obey(struct tidegate_bus *bus, const char *verb, const char *word,
 	if (strcmp(verb, "full") == 0)
 		return tidegate_bus_connect(bus, TIDEGATE_BUS_FULL);
 	if (strcmp(verb, "sub") == 0)
-		return tidegate_bus_subscribe(bus, word, rest[0] ? rest : NULL,
-					      record, bus, &latest);
+		return tidegate_bus_subscribe(bus, word[0] ? word : NULL,
+					      rest[0] ? rest : NULL, record,
+					      bus, &latest);
 	if (strcmp(verb, "pub") == 0 || strcmp(verb, "force") == 0)
 		return tidegate_bus_publish(
 			bus, word, rest, strlen(rest),
@@ -84,6 +92,8 @@ static int obey(struct tidegate_bus *bus, const char *verb, const char *word,
 		tidegate_bus_unsubscribe(latest);
 	else if (strcmp(verb, "state") == 0)
 		printf("%s ", states[tidegate_bus_state(bus)]);
+	else if (strcmp(verb, "dropped") == 0)
+		printf("%ju ", (uintmax_t)tidegate_bus_dropped(bus));
 	else if (strcmp(verb, "ignored") == 0)
 		dprintf(inbox, "%s", tidegate_bus_ignored(bus));
 	else
@@ -100,6 +110,9 @@ int main(int argc, char **argv)
 			    -1;
 	if (inbox < 0)
 		errx(2, "usage: busapp FILE");
+	snprintf(line, sizeof(line), "%s.errors", argv[1]);
+	errors = open(line, O_WRONLY | O_CREAT | O_APPEND, 0600);
+	tidegate_bus_on_error(bus, record_error, NULL);
 	while (fgets(line, sizeof(line), stdin)) {
 		char *rest = line;
 		const char *verb, *word;

@@ -178,8 +178,11 @@ static int tg_cm_source(const struct tg_cm_reader *reader, const char *name)
 {
 	const char *slash = name[0] == '/' ? NULL : strrchr(reader->path, '/');
 	struct tg_cm_reader inner = {
-		NULL,	       reader->table, reader->settings,
-		reader->notes, reader->error, reader->depth + 1
+		.table = reader->table,
+		.settings = reader->settings,
+		.notes = reader->notes,
+		.error = reader->error,
+		.depth = reader->depth + 1,
 	};
 	struct tg_buf path = { 0 };
 	int err;
@@ -251,7 +254,13 @@ int tg_command_file_read(const char *path, const struct tg_option *table,
 			 void *settings, struct tg_buf *notes,
 			 struct tg_error *error)
 {
-	struct tg_cm_reader reader = { path, table, settings, notes, error };
+	struct tg_cm_reader reader = {
+		.path = path,
+		.table = table,
+		.settings = settings,
+		.notes = notes,
+		.error = error,
+	};
 
 	return tg_cm_read(&reader);
 }

@@ -99,7 +99,8 @@ int tg_bus_client_open(struct tg_bus_client *client, struct tg_cli *cli,
 	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
 	int err = tg_state_connect(state, TG_BUS_SOCKET);
 
-	*client = (struct tg_bus_client){ &cli->error, observer };
+	*client = (struct tg_bus_client){ .error = &cli->error,
+					  .observer = observer };
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		tg_error_set(&cli->error,
 			     "no daemon runs on %s, or its bus is off", state);
@@ -196,10 +197,10 @@ int tg_bus_client_next(struct tg_bus_client *client,
 	if (!fread(body, size + 2, 1, client->in))
 		return tg_bus_client_lost(client);
 	*message = (struct tg_bus_message){
-		words[1],
-		count > 3 + sizes ? words[3] : TG_STR(""),
-		{ body, header_size },
-		{ body + header_size, size - header_size },
+		.subject = words[1],
+		.reply = count > 3 + sizes ? words[3] : TG_STR(""),
+		.headers = { body, header_size },
+		.payload = { body + header_size, size - header_size },
 	};
 	return 0;
 }

@@ -17,6 +17,9 @@ $(LLHTTP_OBJECTS): TG_CFLAGS := -fPIC -fvisibility=hidden
 $(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c
 	$(compile)
 
+# A vector load of two words that were just stored one by one stalls.
+$(BUILD)/obj/userspace/daemon/bus/%.o: TG_CFLAGS += -fno-tree-slp-vectorize
+
 $(LIBDAEMON): $(filter-out %/main.o,$(call objects,userspace/daemon \
 		userspace/daemon/* userspace/engines userspace/engines/sqlite)) \
 		$(LLHTTP_OBJECTS)

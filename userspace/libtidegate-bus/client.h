@@ -28,6 +28,7 @@ struct tg_client_options {
 	uint64_t keep_alive_timeout_ns;
 	uint64_t write_timeout_ns;
 	uint64_t warm_max_buffer;
+	uint64_t inbox_max_buffer;
 	bool msg_send;
 	bool auto_connect;
 	bool send_asap;
@@ -36,14 +37,19 @@ struct tg_client_options {
 /* One connection of libnats, which never reconnects by itself. */
 struct tg_line {
 	natsConnection *nats;
+	const struct tidegate_bus *bus;
 	int fd; /* our own descriptor of its socket */
 	size_t refs;
+	struct tg_list link;
 };
 
 struct tidegate_bus {
 	/* Once there is a keeper, only msg_send changes, under the lock. */
 	struct tg_client_options options;
 	struct tg_buf ignored;
+	tidegate_bus_error_handler *on_error; /* may be NULL */
+	void *error_context;
+	uint64_t dropped; /* messages */
 	pthread_t keeper;
 	bool had_server; /* the keeper's own */
 	int stop_fd;	 /* readable once the keeper has to end */
@@ -59,14 +65,22 @@ struct tidegate_bus {
 	size_t deliverers;  /* threads that use a subscription */
 	struct tg_buf kept; /* while warm: each a length, a subject and data */
 	size_t kept_sent;
+	size_t kept_count; /* of those not sent */
 };
 
 /* options.c */
-extern const struct tg_option tg_client_options[];
+extern const struct tg_option tg_client_option_table[];
 
 struct tg_error *tg_bus_last_error(void);
 
 #define tg_bus_refuse(code, ...) tg_fail(tg_bus_last_error(), code, __VA_ARGS__)
+
+/* Tells the program's error handler, if it has one. */
+void tg_bus_report(const struct tidegate_bus *bus, int err, const char *format,
+		   ...) tg_printf(3, 4);
+
+/* Unique_Subject, or its default. The caller frees it. */
+char *tg_bus_unique_subject(const struct tidegate_bus *bus);
 
 /* Describes a status of libnats, and returns its errno; 0 for NATS_OK. */
 int tg_nats_result(natsStatus status, const char *context);

@@ -3,7 +3,6 @@
 
 #include "libtidegate-bus/inbox.h"
 
-#define TG_INBOX_MAX_BYTES ((size_t)64 * 1024 * 1024)
 #define TG_LETTER_OVERHEAD 256
 
 struct tg_letter {
@@ -43,18 +42,20 @@ void tg_inbox_destroy(struct tg_inbox *inbox)
 	pthread_mutex_destroy(&inbox->lock);
 }
 
-void tg_inbox_put(struct tg_inbox *inbox, natsMsg *message)
+bool tg_inbox_put(struct tg_inbox *inbox, natsMsg *message, size_t most)
 {
-	struct tg_letter *letter = tg_zalloc(sizeof(*letter));
+	struct tg_letter *letter = NULL;
 
-	letter->message = message;
 	pthread_mutex_lock(&inbox->lock);
-	while (inbox->bytes > TG_INBOX_MAX_BYTES && !inbox->closed)
-		pthread_cond_wait(&inbox->changed, &inbox->lock);
-	tg_list_append(&inbox->messages, &letter->link);
-	inbox->bytes += tg_letter_size(message);
-	pthread_cond_broadcast(&inbox->changed);
+	if (!most || inbox->bytes < most) {
+		letter = tg_zalloc(sizeof(*letter));
+		letter->message = message;
+		tg_list_append(&inbox->messages, &letter->link);
+		inbox->bytes += tg_letter_size(message);
+		pthread_cond_broadcast(&inbox->changed);
+	}
 	pthread_mutex_unlock(&inbox->lock);
+	return letter;
 }
 
 natsMsg *tg_inbox_take(struct tg_inbox *inbox)
@@ -66,7 +67,6 @@ natsMsg *tg_inbox_take(struct tg_inbox *inbox)
 		pthread_cond_wait(&inbox->changed, &inbox->lock);
 	if (!inbox->closed)
 		message = tg_inbox_pop(inbox);
-	pthread_cond_broadcast(&inbox->changed);
 	pthread_mutex_unlock(&inbox->lock);
 	return message;
 }

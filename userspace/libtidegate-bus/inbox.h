@@ -22,8 +22,9 @@ struct tg_inbox {
 void tg_inbox_init(struct tg_inbox *inbox);
 void tg_inbox_destroy(struct tg_inbox *inbox);
 
-/* Takes over message. It waits while the inbox is full. */
-void tg_inbox_put(struct tg_inbox *inbox, natsMsg *message);
+/* Takes over message, unless most bytes wait already; 0 is no limit. */
+tg_must_check bool tg_inbox_put(struct tg_inbox *inbox, natsMsg *message,
+				size_t most);
 
 /* Waits for a message; NULL once the inbox is closed. */
 natsMsg *tg_inbox_take(struct tg_inbox *inbox);

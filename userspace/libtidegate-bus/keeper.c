@@ -81,6 +81,8 @@ static void tg_keeper_hold(struct tidegate_bus *bus, struct tg_line *line)
 	tg_bus_detach_subs(bus);
 	pthread_mutex_unlock(&bus->lock);
 	tg_line_put(line);
+	if (tg_keeper_sleep(bus, 0))
+		tg_bus_report(bus, -ENOTCONN, "the server was lost");
 }
 
 static void *tg_keeper(void *context)
@@ -180,7 +182,7 @@ struct tidegate_bus *tidegate_bus_new(void)
 {
 	struct tidegate_bus *bus = tg_zalloc(sizeof(*bus));
 
-	tg_options_init(tg_client_options, &bus->options);
+	tg_options_init(tg_client_option_table, &bus->options);
 	pthread_mutex_init(&bus->lock, NULL);
 	pthread_cond_init(&bus->changed, NULL);
 	tg_list_init(&bus->subs);
@@ -201,9 +203,15 @@ void tidegate_bus_close(struct tidegate_bus *bus)
 		pthread_cond_wait(&bus->changed, &bus->lock);
 	pthread_mutex_unlock(&bus->lock);
 
+	TG_ATOMIC_ADD(bus->dropped, bus->kept_count);
+	if (bus->kept_count)
+		tg_bus_report(
+			bus, -ENOTCONN,
+			"closing drops %zu kept messages, since there is no server",
+			bus->kept_count);
 	pthread_cond_destroy(&bus->changed);
 	pthread_mutex_destroy(&bus->lock);
-	tg_options_free(tg_client_options, &bus->options);
+	tg_options_free(tg_client_option_table, &bus->options);
 	tg_buf_free(&bus->ignored);
 	tg_buf_free(&bus->kept);
 	free(bus);

@@ -5,7 +5,6 @@
  * for a dead one. Here, the socket's own counters tell whether bytes move.
  */
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -23,21 +22,45 @@ static const char *tg_or_null(const char *text)
 	return text[0] ? text : NULL;
 }
 
+/* libnats may call back after a line has gone, so the call has to look it up. */
+static pthread_mutex_t tg_lines_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct tg_list tg_lines = { &tg_lines, &tg_lines };
+
+static void tg_line_refused(natsConnection *nats, natsSubscription *sub,
+			    natsStatus status, void *unused)
+{
+	const char *text = "";
+	struct tg_list *link;
+
+	if (status != NATS_NOT_PERMITTED)
+		return;
+	natsConnection_GetLastError(nats, &text);
+	pthread_mutex_lock(&tg_lines_lock);
+	tg_list_for_each(link, &tg_lines) {
+		const struct tg_line *line =
+			tg_container_of(link, struct tg_line, link);
+
+		if (line->nats == nats)
+			tg_bus_report(line->bus, -EPERM,
+				      "the server refused: %s", text);
+	}
+	pthread_mutex_unlock(&tg_lines_lock);
+}
+
 static natsStatus tg_line_configure(natsOptions *to,
-				    const struct tg_client_options *from,
+				    const struct tidegate_bus *bus,
 				    const struct tg_server_name *name)
 {
-	char host[HOST_NAME_MAX + 1] = "", text[sizeof(name->address) + 16];
+	const struct tg_client_options *from = &bus->options;
+	char url[sizeof(name->address) + sizeof("nats://")];
+	char *unique = tg_bus_unique_subject(bus);
 	natsStatus status;
 
-	snprintf(text, sizeof(text), "nats://%s", name->address);
-	status = natsOptions_SetURL(to, text);
-	gethostname(host, sizeof(host));
-	snprintf(text, sizeof(text), "_%s_%d", host, getpid());
+	snprintf(url, sizeof(url), "nats://%s", name->address);
+	status = natsOptions_SetURL(to, url);
 	if (!status)
-		status = natsOptions_SetName(to, from->unique_subject[0] ?
-							 from->unique_subject :
-							 text);
+		status = natsOptions_SetName(to, unique);
+	free(unique);
 	if (!status)
 		status = natsOptions_SetUserInfo(to, tg_or_null(from->user),
 						 tg_or_null(from->password));
@@ -53,6 +76,8 @@ static natsStatus tg_line_configure(natsOptions *to,
 	natsOptions_SetAllowReconnect(to, false);
 	natsOptions_SetPingInterval(to, 0);
 	natsOptions_SetTimeout(to, TG_CONNECT_PATIENCE_MS);
+	if (bus->on_error)
+		natsOptions_SetErrorHandler(to, tg_line_refused, NULL);
 	natsOptions_SetSendAsap(to, from->send_asap);
 	return status;
 }
@@ -116,7 +141,7 @@ int tg_line_open(const struct tidegate_bus *bus,
 	int fd;
 
 	if (!status)
-		status = tg_line_configure(options, &bus->options, name);
+		status = tg_line_configure(options, bus, name);
 	if (!status)
 		status = natsConnection_Connect(&nats, options);
 	natsOptions_Destroy(options);
@@ -131,7 +156,12 @@ int tg_line_open(const struct tidegate_bus *bus,
 	/* Until tg_line_watch() takes over, restoring needs a bound too. */
 	tg_set_user_timeout(fd, bus->options.write_timeout_ns);
 	*result = tg_zalloc(sizeof(**result));
-	**result = (struct tg_line){ nats, fd, 1 };
+	**result = (struct tg_line){
+		.nats = nats, .bus = bus, .fd = fd, .refs = 1
+	};
+	pthread_mutex_lock(&tg_lines_lock);
+	tg_list_append(&tg_lines, &(*result)->link);
+	pthread_mutex_unlock(&tg_lines_lock);
 	return 0;
 }
 
@@ -195,6 +225,9 @@ void tg_line_put(struct tg_line *line)
 {
 	if (TG_ATOMIC_SUB(line->refs, 1))
 		return;
+	pthread_mutex_lock(&tg_lines_lock);
+	tg_list_remove(&line->link);
+	pthread_mutex_unlock(&tg_lines_lock);
 	natsConnection_Destroy(line->nats);
 	close(line->fd);
 	free(line);

@@ -16,7 +16,8 @@ struct tidegate_bus_sub {
 	struct tg_list link;
 	size_t refs; /* the program's, and one for each deliverer */
 	struct tg_inbox inbox;
-	natsSubscription *nats; /* on the current line, or NULL */
+	uint64_t quiet_until_ns; /* of a full inbox */
+	natsSubscription *nats;	 /* on the current line, or NULL */
 	tidegate_bus_handler *handler;
 	void *context;
 	char *subject;
@@ -58,8 +59,18 @@ static void tg_sub_deliver(natsConnection *nats, natsSubscription *subscription,
 			   natsMsg *message, void *context)
 {
 	struct tidegate_bus_sub *sub = context;
+	struct tidegate_bus *bus = sub->bus;
 
-	tg_inbox_put(&sub->inbox, message);
+	if (tg_inbox_put(&sub->inbox, message, bus->options.inbox_max_buffer))
+		return;
+	natsMsg_Destroy(message);
+	TG_ATOMIC_ADD(bus->dropped, 1);
+	if (tg_now_ns() < TG_READ_ONCE(sub->quiet_until_ns))
+		return;
+	TG_WRITE_ONCE(sub->quiet_until_ns, tg_now_ns() + TG_NS_PER_S);
+	tg_bus_report(bus, -ENOBUFS,
+		      "%s: Inbox_Max_Buffer is full, so messages are dropped",
+		      sub->subject);
 }
 
 static void tg_sub_deliverer_ended(void *context)
@@ -119,6 +130,8 @@ static int tg_sub_attach(struct tidegate_bus_sub *sub, struct tg_line *line)
 
 	if (status)
 		return tg_nats_result(status, sub->subject);
+	/* The inbox has the limit, since it counts what it drops. */
+	natsSubscription_SetPendingLimits(sub->nats, -1, -1);
 	/* If the line has just closed, no end is told, so the reference stays. */
 	sub->refs++;
 	if (!natsSubscription_SetOnCompleteCB(sub->nats, tg_sub_deliverer_ended,
@@ -167,14 +180,18 @@ int tidegate_bus_subscribe(struct tidegate_bus *bus, const char *subject,
 			   void *context, struct tidegate_bus_sub **result)
 {
 	struct tidegate_bus_sub *sub;
-	int err = tg_check_pattern(subject);
+	char *pattern = subject ? tg_str_dup(tg_str(subject)) :
+				  tg_bus_unique_subject(bus);
+	int err = tg_check_pattern(pattern);
 
 	if (!err && queue)
 		err = tg_bus_check_word(queue, "queue", tg_bus_last_error());
 	if (!err)
 		err = tg_bus_ensure(bus);
-	if (err)
+	if (err) {
+		free(pattern);
 		return err;
+	}
 
 	sub = tg_zalloc(sizeof(*sub));
 	*sub = (struct tidegate_bus_sub){
@@ -182,7 +199,7 @@ int tidegate_bus_subscribe(struct tidegate_bus *bus, const char *subject,
 		.refs = 1,
 		.handler = handler,
 		.context = context,
-		.subject = tg_str_dup(tg_str(subject)),
+		.subject = pattern,
 		.queue = queue ? tg_str_dup(tg_str(queue)) : NULL,
 	};
 	pthread_mutex_lock(&bus->lock);
@@ -222,6 +239,7 @@ static int tg_bus_keep(struct tidegate_bus *bus, const char *subject,
 	if (data.len)
 		memcpy(at + 1, data.data, data.len);
 	bus->kept.len += size;
+	bus->kept_count++;
 	return 0;
 }
 
@@ -238,8 +256,16 @@ static int tg_bus_send_kept(struct tidegate_bus *bus, struct tg_line *line)
 		memcpy(&len, at, sizeof(len));
 		status = natsConnection_Publish(line->nats, subject, data,
 						(int)len);
-		if (status && status != NATS_MAX_PAYLOAD)
+		if (status == NATS_MAX_PAYLOAD) {
+			TG_ATOMIC_ADD(bus->dropped, 1);
+			tg_bus_report(
+				bus, -E2BIG,
+				"%s: a kept message is larger than the server's max_payload",
+				subject);
+		} else if (status) {
 			return tg_nats_result(status, subject);
+		}
+		bus->kept_count--;
 		bus->kept_sent += data + len - at;
 	}
 	tg_buf_free(&bus->kept);

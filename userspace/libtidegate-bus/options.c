@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A client's options, and the errors of its calls. */
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "base/command_file.h"
 #include "libtidegate-bus/client.h"
 
@@ -14,7 +19,7 @@ static int tg_names_check(const char *text, struct tg_error *error)
 
 #define TG_AT(member) offsetof(struct tg_client_options, member)
 
-const struct tg_option tg_client_options[] = {
+const struct tg_option tg_client_option_table[] = {
 	{ "server_names", TG_OPTION_TEXT, TG_AT(server_names), "_node",
 	  .check = tg_names_check },
 	{ "server_command", TG_OPTION_TEXT, TG_AT(server_command),
@@ -37,6 +42,8 @@ const struct tg_option tg_client_options[] = {
 	{ "server_auto_connect", TG_OPTION_FLAG, TG_AT(auto_connect), "yes" },
 	{ "unique_subject", TG_OPTION_TEXT, TG_AT(unique_subject), "" },
 	{ "warm_max_buffer", TG_OPTION_SIZE, TG_AT(warm_max_buffer), "8MiB" },
+	{ "inbox_max_buffer", TG_OPTION_SIZE, TG_AT(inbox_max_buffer),
+	  "64MiB" },
 	{ "send_asap", TG_OPTION_FLAG, TG_AT(send_asap), "no" },
 	{ "user", TG_OPTION_TEXT, TG_AT(user), "" },
 	{ "password", TG_OPTION_TEXT, TG_AT(password), "" },
@@ -97,8 +104,8 @@ int tidegate_bus_set(struct tidegate_bus *bus, const char *name,
 		     const char *value)
 {
 	struct tg_error *error = tg_bus_last_error();
-	const struct tg_option *option = tg_option_find(tg_client_options, name,
-							error);
+	const struct tg_option *option = tg_option_find(tg_client_option_table,
+							name, error);
 	int err;
 
 	if (!option)
@@ -122,7 +129,7 @@ int tidegate_bus_read_options(struct tidegate_bus *bus, const char *path)
 	if (bus->has_keeper)
 		err = tg_bus_too_late("reading options");
 	else
-		err = tg_command_file_read(path, tg_client_options,
+		err = tg_command_file_read(path, tg_client_option_table,
 					   &bus->options, &bus->ignored,
 					   tg_bus_last_error());
 	pthread_mutex_unlock(&bus->lock);
@@ -137,4 +144,50 @@ const char *tidegate_bus_ignored(struct tidegate_bus *bus)
 	text = tg_buf_cstr(&bus->ignored);
 	pthread_mutex_unlock(&bus->lock);
 	return text;
+}
+
+char *tg_bus_unique_subject(const struct tidegate_bus *bus)
+{
+	char host[HOST_NAME_MAX + 1] = "", text[sizeof(host) + 16];
+
+	if (bus->options.unique_subject[0])
+		return tg_str_dup(tg_str(bus->options.unique_subject));
+	gethostname(host, sizeof(host));
+	snprintf(text, sizeof(text), "_%s_%d", host, getpid());
+	return tg_str_dup(tg_str(text));
+}
+
+int tidegate_bus_on_error(struct tidegate_bus *bus,
+			  tidegate_bus_error_handler *handler, void *context)
+{
+	int err = 0;
+
+	pthread_mutex_lock(&bus->lock);
+	if (bus->has_keeper) {
+		err = tg_bus_too_late("setting the error handler");
+	} else {
+		bus->on_error = handler;
+		bus->error_context = context;
+	}
+	pthread_mutex_unlock(&bus->lock);
+	return err;
+}
+
+void tg_bus_report(const struct tidegate_bus *bus, int err, const char *format,
+		   ...)
+{
+	struct tg_error error;
+	va_list args;
+
+	if (!bus->on_error)
+		return;
+	va_start(args, format);
+	vsnprintf(error.text, sizeof(error.text), format, args);
+	va_end(args);
+	bus->on_error(err, error.text, bus->error_context);
+}
+
+uint64_t tidegate_bus_dropped(const struct tidegate_bus *bus)
+{
+	return TG_READ_ONCE(bus->dropped);
 }

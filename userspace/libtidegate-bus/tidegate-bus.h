@@ -11,6 +11,7 @@
 
 #include <nats/nats.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -42,6 +43,27 @@ int tidegate_bus_read_options(struct tidegate_bus *bus, const char *path);
 /* What such files had that does not apply, a line each; until the next is read. */
 const char *tidegate_bus_ignored(struct tidegate_bus *bus);
 
+/*
+ * Is told of what no call could return:
+ *
+ *	-EPERM		the server refused a subject
+ *	-ENOBUFS	a subscription's inbox is full, and drops what arrives
+ *	-E2BIG		a message that was kept is too large for the new server
+ *	-ENOTCONN	the server was lost, or closing drops what was kept
+ *
+ * It may run on any thread, and on two at once. Of this library, it may call
+ * tidegate_bus_dropped() alone.
+ */
+typedef void tidegate_bus_error_handler(int error, const char *text,
+					void *context);
+
+/* Fails with -EBUSY once there is a connection. */
+int tidegate_bus_on_error(struct tidegate_bus *bus,
+			  tidegate_bus_error_handler *handler, void *context);
+
+/* How many messages the library itself has dropped, in either direction. */
+uint64_t tidegate_bus_dropped(const struct tidegate_bus *bus);
+
 enum tidegate_bus_state {
 	TIDEGATE_BUS_NONE,
 	/* No server for now: subscriptions and messages are kept for one. */
@@ -61,7 +83,10 @@ enum tidegate_bus_state tidegate_bus_state(struct tidegate_bus *bus);
 /* Runs on a thread of the subscription. The message lasts until it returns. */
 typedef void tidegate_bus_handler(natsMsg *message, void *context);
 
-/* queue and result may be NULL. The subscription follows each reconnection. */
+/*
+ * A NULL subject is Unique_Subject; queue and result may be NULL too. The
+ * subscription follows each reconnection.
+ */
 int tidegate_bus_subscribe(struct tidegate_bus *bus, const char *subject,
 			   const char *queue, tidegate_bus_handler *handler,
 			   void *context, struct tidegate_bus_sub **result);

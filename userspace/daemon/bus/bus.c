@@ -110,6 +110,7 @@ static void tg_bus_tick(uv_timer_t *tick)
 		tg_store_trim(&bus->store);
 	if (bus->ticks % TG_TICKS_PER_PING == 0 && !tg_list_empty(&bus->paused))
 		tg_bus_reassure(bus);
+	tg_bus_count_paused(bus);
 	/* Their recipients may have stalled, or changed. */
 	tg_bus_wake(bus);
 }

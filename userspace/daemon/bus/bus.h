@@ -7,6 +7,7 @@
 #ifndef TG_BUS_H
 #define TG_BUS_H
 
+#include "base/number.h"
 #include "daemon/auth/gate.h"
 #include "daemon/bus/config.h"
 #include "daemon/bus/index.h"
@@ -28,6 +29,7 @@ enum tg_parting {
 	TG_PARTING_WRITE_TIMEOUT,
 	TG_PARTING_CLIENT_MAX_BUFFER,
 	TG_PARTING_MAX_BUFFERS,
+	TG_PARTING_MAX_SUBSCRIPTION_MEMORY,
 	TG_PARTING_RETENTION,
 	TG_PARTINGS,
 };
@@ -47,10 +49,19 @@ struct tg_traffic {
 struct tg_bus_stats {
 	struct tg_traffic traffic;
 	uint64_t subscriptions;
-	uint64_t input_bytes; /* of messages that are not whole yet */
+	uint64_t subscription_bytes;
+	uint64_t input_bytes; /* received, and not yet obeyed */
 	uint64_t pauses;
 	uint64_t denied;
 	uint64_t partings[TG_PARTINGS];
+};
+
+/* How the line of the latest message ended, which the next may use again. */
+struct tg_sizes {
+	size_t header_size;
+	size_t size;
+	size_t len;
+	char text[2 * TG_NUMBER_ROOM];
 };
 
 /* A space of subjects. It lasts as long as the bus. */
@@ -86,8 +97,9 @@ struct tg_bus {
 	uint64_t turns;
 
 	struct tg_store store;
-	uint64_t lagging;      /* peers */
-	struct tg_list paused; /* publishers */
+	struct tg_sizes sizes[2]; /* without headers, and with them */
+	uint64_t lagging;	  /* peers */
+	struct tg_list paused;	  /* publishers */
 	uv_timer_t next_turn;
 
 	struct tg_gate gate;

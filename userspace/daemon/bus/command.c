@@ -51,8 +51,8 @@ static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
 {
 	struct tg_message message = {
 		.from = peer,
-		.subject = op->subject,
-		.reply = op->reply,
+		.subject = { op->subject.data, op->subject.len },
+		.reply = { op->reply.data, op->reply.len },
 		.body = { input.data, op->size + strlen("\r\n") },
 		.header_size = op->header_size,
 	};

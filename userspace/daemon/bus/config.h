@@ -37,6 +37,7 @@ struct tg_bus_config {
 	bool anonymous;
 	uint64_t max_client_conns;
 	uint64_t max_subscriptions; /* of one client */
+	uint64_t max_subscription_memory;
 	uint64_t max_payload;
 	uint64_t max_buffers;
 	uint64_t client_max_buffer;

@@ -213,3 +213,14 @@ void tg_bus_shed(struct tg_bus *bus)
 				tg_peer_cut(peer, TG_PARTING_MAX_BUFFERS);
 	} while (most && tg_bus_is_overfull(bus));
 }
+
+void tg_bus_count_paused(struct tg_bus *bus)
+{
+	struct tg_list *link;
+
+	tg_list_for_each(link, &bus->paused)
+		tg_peer_count_input(
+			tg_container_of(link, struct tg_peer, waiting));
+	if (tg_bus_is_overfull(bus))
+		tg_bus_shed(bus);
+}

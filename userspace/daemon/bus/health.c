@@ -8,6 +8,7 @@
  * is full, also has a vigil, which looks at how far its output has got.
  */
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
@@ -17,12 +18,14 @@
 #define TG_LINGER_NS (2 * TG_NS_PER_S)
 /* PINGs that are closer together than this are flushes, not keep-alives. */
 #define TG_PING_PATIENCE_MS 100
+#define TG_VAIN_RETRANSMISSIONS 2
 
 struct tg_vigil {
 	struct tg_timeout timeout;
 	struct tg_peer *peer;
-	uint64_t delivered;   /* bytes, at the last look */
-	uint64_t progress_ms; /* when that last grew */
+	uint64_t delivered;	  /* bytes, at the last look */
+	uint64_t progress_ms;	  /* when that last grew */
+	uint32_t retransmissions; /* by then */
 	uint64_t probe_end; /* what delivered will be once the PING is there */
 	uint64_t probe_ms;  /* since when its answer is due; 0: no probe */
 	uint64_t pong_ms;   /* when a PONG was marked in the outbox */
@@ -38,18 +41,31 @@ static bool tg_has_passed(uint64_t since_ms, uint64_t now_ms, uint64_t limit_ns)
 	return limit_ns && (now_ms - since_ms) * TG_NS_PER_MS >= limit_ns;
 }
 
-/*
- * True while packets of the peer wait on this host, as they do for tokens. This
- * holds whoever set the rate, and however long the burst interval is.
- */
-static bool tg_peer_is_throttled(const struct tg_peer *peer)
+static uint32_t tg_peer_retransmissions(const struct tg_peer *peer)
 {
+	struct tcp_info info = { 0 };
+	socklen_t len = sizeof(info);
+
+	getsockopt(peer->conn.fd, IPPROTO_TCP, TCP_INFO, &info, &len);
+	return info.tcpi_total_retrans;
+}
+
+/*
+ * True while packets of the peer wait on this host, as they do for tokens,
+ * whoever set the rate and however long the burst interval is. They also wait
+ * for the ARP reply of a host that is gone; but TCP repeats only what is lost.
+ */
+static bool tg_vigil_finds_packets_held(const struct tg_vigil *vigil)
+{
+	const struct tg_peer *peer = vigil->peer;
 	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
 	socklen_t len = sizeof(memory);
 
 	if (!peer->local)
 		getsockopt(peer->conn.fd, SOL_SOCKET, SO_MEMINFO, memory, &len);
-	return memory[SK_MEMINFO_WMEM_ALLOC] > 0;
+	return memory[SK_MEMINFO_WMEM_ALLOC] > 0 &&
+	       tg_peer_retransmissions(peer) - vigil->retransmissions <
+		       TG_VAIN_RETRANSMISSIONS;
 }
 
 void tg_peer_watch_output(struct tg_peer *peer)
@@ -61,6 +77,7 @@ void tg_peer_watch_output(struct tg_peer *peer)
 	peer->vigil = vigil = tg_zalloc(sizeof(*vigil));
 	vigil->peer = peer;
 	vigil->delivered = tg_conn_delivered(&peer->conn);
+	vigil->retransmissions = tg_peer_retransmissions(peer);
 	vigil->progress_ms = tg_loop_now_ms(&peer->bus->loop);
 	tg_timeout_init(&vigil->timeout);
 	tg_timeout_start(&vigil->timeout, &peer->bus->vigils);
@@ -87,7 +104,7 @@ static void tg_vigil_measure(struct tg_vigil *vigil, uint64_t now_ms)
 	const bool ping_was_underway =
 		(int64_t)(vigil->probe_end - vigil->delivered) > 0;
 	const bool moving = delivered != vigil->delivered ||
-			    tg_peer_is_throttled(peer);
+			    tg_vigil_finds_packets_held(vigil);
 
 	if (moving || !peer->outbox.pending)
 		vigil->progress_ms = now_ms;
@@ -95,6 +112,8 @@ static void tg_vigil_measure(struct tg_vigil *vigil, uint64_t now_ms)
 	    (peer->conn.paused ||
 	     (moving && (ping_was_underway || peer->conn.blocked))))
 		vigil->probe_ms = now_ms;
+	if (delivered != vigil->delivered)
+		vigil->retransmissions = tg_peer_retransmissions(peer);
 	vigil->delivered = delivered;
 }
 
@@ -162,7 +181,7 @@ void tg_peer_answer_ping(struct tg_peer *peer)
 
 	if (!vigil || !peer->conn.blocked ||
 	    now_ms - vigil->pong_ms < TG_PING_PATIENCE_MS ||
-	    !tg_peer_is_throttled(peer)) {
+	    !tg_vigil_finds_packets_held(vigil)) {
 		tg_peer_send(peer, pong);
 		return;
 	}

@@ -10,6 +10,7 @@
 
 #define TG_MEMOS 256
 #define TG_MEMO_LARGE 32768 /* bytes */
+#define TG_OVERHEAD 32	    /* of malloc(), and a place in a table */
 
 struct tg_node {
 	struct tg_hash_link link;
@@ -260,6 +261,17 @@ void tg_index_free(struct tg_index *index)
 	free(index->root);
 	tg_hash_free(&index->literals);
 	tg_buf_free(&index->members);
+}
+
+size_t tg_sub_cost(const struct tg_sub *sub)
+{
+	size_t cost = TG_OVERHEAD + sizeof(*sub) + sub->sid_len +
+		      sub->queue_len;
+
+	for (const struct tg_node *node = sub->node; node->parent;
+	     node = node->parent)
+		cost += TG_OVERHEAD + sizeof(*node) + node->len;
+	return cost;
 }
 
 static void tg_node_path(const struct tg_node *node, struct tg_buf *out)

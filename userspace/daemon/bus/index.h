@@ -78,6 +78,9 @@ struct tg_matches tg_index_match(struct tg_index *index, struct tg_str subject);
 /* It must have no subscription left. */
 void tg_index_free(struct tg_index *index);
 
+/* The memory that it would take if it shared no node with another. */
+size_t tg_sub_cost(const struct tg_sub *sub);
+
 /* Appends the pattern, which only the tree knows. */
 void tg_sub_pattern(const struct tg_sub *sub, struct tg_buf *out);
 

@@ -18,6 +18,7 @@ static struct tg_pass *tg_pass_new(struct tg_bus *bus, struct tg_str proof)
 
 	pass->bus = bus;
 	tg_list_init(&pass->link);
+	tg_list_init(&pass->peers);
 	tg_list_init(&pass->waiting);
 	pass->proof_len = proof.len;
 	memcpy(pass->proof, proof.data, proof.len);
@@ -49,9 +50,9 @@ static struct tg_pass *tg_pass_find(struct tg_bus *bus, enum tg_proof_kind kind,
 	return pass;
 }
 
-void tg_pass_put(struct tg_pass *pass)
+static void tg_pass_put(struct tg_pass *pass)
 {
-	if (!pass || --pass->refs)
+	if (--pass->refs)
 		return;
 	tg_list_remove(&pass->link);
 	tg_hash_remove(&pass->bus->passes_by_proof, &pass->by_proof);
@@ -63,6 +64,15 @@ static void tg_peer_take_pass(struct tg_peer *peer, struct tg_pass *pass)
 {
 	peer->pass = pass;
 	pass->refs++;
+	tg_list_append(&pass->peers, &peer->in_pass);
+}
+
+void tg_peer_drop_pass(struct tg_peer *peer)
+{
+	if (!peer->pass)
+		return;
+	tg_list_remove(&peer->in_pass);
+	tg_pass_put(peer->pass);
 }
 
 static void tg_peer_turn_away(struct tg_peer *peer)
@@ -99,10 +109,13 @@ static void tg_peer_welcome(struct tg_peer *peer, struct tg_str project)
 
 static void tg_pass_end_peers(const struct tg_pass *pass, enum tg_parting why)
 {
-	struct tg_peer *peer;
+	struct tg_list *link;
 
-	tg_for_each_peer(peer, pass->bus) {
-		if (peer->pass != pass || !peer->project)
+	tg_list_for_each(link, &pass->peers) {
+		struct tg_peer *peer = tg_container_of(link, struct tg_peer,
+						       in_pass);
+
+		if (!peer->project)
 			continue;
 		/* A backlog is no longer theirs to read. */
 		if (why == TG_PARTING_REVOKED && !peer->outbox.pending)

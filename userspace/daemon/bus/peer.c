@@ -24,6 +24,7 @@ const char *const tg_parting_names[TG_PARTINGS] = {
 	[TG_PARTING_WRITE_TIMEOUT] = "client_write_timeout",
 	[TG_PARTING_CLIENT_MAX_BUFFER] = "client_max_buffer",
 	[TG_PARTING_MAX_BUFFERS] = "max_buffers",
+	[TG_PARTING_MAX_SUBSCRIPTION_MEMORY] = "max_subscription_memory",
 	[TG_PARTING_RETENTION] = "retention",
 };
 
@@ -98,6 +99,14 @@ static void tg_peer_keeps_input(struct tg_peer *peer, size_t len)
 	peer->input_bytes = len;
 }
 
+void tg_peer_count_input(struct tg_peer *peer)
+{
+	const struct tg_conn *conn = &peer->conn;
+
+	if (!conn->closing)
+		tg_peer_keeps_input(peer, conn->in.len - conn->in_taken);
+}
+
 void tg_peer_cut(struct tg_peer *peer, enum tg_parting why)
 {
 	tg_peer_note_parting(peer, why);
@@ -109,7 +118,9 @@ void tg_peer_cut(struct tg_peer *peer, enum tg_parting why)
 /* What a peer sent before it hung up is obeyed first. */
 static void tg_peer_hangup(struct tg_conn *conn)
 {
-	if (!conn->paused && !conn->resumed)
+	if (conn->paused || conn->resumed)
+		tg_peer_count_input(tg_peer_of(conn));
+	else
 		tg_peer_dismiss(tg_peer_of(conn), TG_PARTING_CLOSED, NULL);
 }
 
@@ -166,7 +177,7 @@ static void tg_peer_closed(struct tg_conn *conn)
 	tg_list_remove(&peer->link);
 	tg_hash_remove(&bus->peers_by_id, &peer->by_id);
 	tg_listener_leave(peer->local ? &bus->local_listener : &bus->listener);
-	tg_pass_put(peer->pass);
+	tg_peer_drop_pass(peer);
 	free(peer->name);
 	free(peer);
 }

@@ -25,8 +25,9 @@ struct tg_pass {
 	size_t refs;
 	struct tg_login login;
 	bool checking;
-	uint64_t generation;	/* of the catalog, as the check began */
-	struct tg_list waiting; /* peers, for the check */
+	uint64_t generation; /* of the catalog, as the check began */
+	struct tg_list peers;
+	struct tg_list waiting; /* those of them that wait for the check */
 	enum tg_proof_kind kind;
 	size_t proof_len;
 	char proof[];
@@ -58,6 +59,7 @@ struct tg_peer {
 	bool observer : 1; /* the CLI as it monitors, which is not reported */
 	uint8_t parting;   /* enum tg_parting */
 
+	uint64_t sub_bytes;
 	uint32_t sub_count;
 	uint32_t input_bytes;		/* that it has the connection keep */
 	struct tg_audience audience[2]; /* latest first */
@@ -67,6 +69,7 @@ struct tg_peer {
 	uint64_t since_ms;
 	struct tg_list subs;
 	struct tg_list link;
+	struct tg_list in_pass;
 	struct tg_list waiting; /* on its pass, or as a paused publisher */
 	struct tg_hash_link by_id;
 	struct tg_timeout timeout;
@@ -117,8 +120,9 @@ static inline enum tg_bus_class tg_peer_class(const struct tg_peer *peer)
 
 static inline bool tg_is_system_subject(struct tg_str subject)
 {
-	return subject.len && subject.data[0] == '$' &&
-	       tg_str_skip(&subject, TG_STR(TG_SYSTEM_PREFIX));
+	return subject.len >= strlen(TG_SYSTEM_PREFIX) &&
+	       memcmp(subject.data, TG_SYSTEM_PREFIX,
+		      strlen(TG_SYSTEM_PREFIX)) == 0;
 }
 
 static inline const char *tg_bus_name(const struct tg_bus *bus)
@@ -135,6 +139,9 @@ extern const char *const tg_parting_names[TG_PARTINGS];
 void tg_peer_accept(struct tg_bus *bus, int fd, bool local);
 struct tg_peer *tg_peer_find(const struct tg_bus *bus, uint64_t id);
 struct tg_address_text tg_peer_address(const struct tg_peer *peer);
+
+/* A paused peer is not offered its input, so no one else has counted it. */
+void tg_peer_count_input(struct tg_peer *peer);
 
 /* Sends -ERR. Clients act on its words, so they must be nats-server's. */
 void tg_peer_error(struct tg_peer *peer, const char *format, ...)
@@ -162,7 +169,7 @@ void tg_peer_connect(struct tg_peer *peer, struct tg_str text);
 
 /* For a peer that starts without CONNECT. False: it was turned away. */
 bool tg_peer_skip_connect(struct tg_peer *peer);
-void tg_pass_put(struct tg_pass *pass);
+void tg_peer_drop_pass(struct tg_peer *peer);
 
 /* Checks every proof again, and ends the peers whose proof no longer holds. */
 void tg_passes_check(struct tg_bus *bus);
@@ -221,6 +228,9 @@ void tg_bus_wake(struct tg_bus *bus);
 
 /* Pings the paused publishers, whose own PINGs are stuck behind their data. */
 void tg_bus_reassure(struct tg_bus *bus);
+
+/* Holds the input of the paused publishers to max_buffers too. */
+void tg_bus_count_paused(struct tg_bus *bus);
 void tg_bus_shed(struct tg_bus *bus);
 
 static inline bool tg_bus_is_overfull(const struct tg_bus *bus)

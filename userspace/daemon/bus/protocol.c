@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/bus/protocol.h"
 
-#define TG_MAX_ARGS 4
 #define TG_MAX_DIGITS 18
 
 static bool tg_is_blank(char c)
@@ -9,7 +8,7 @@ static bool tg_is_blank(char c)
 	return c <= ' ' && (c == ' ' || c == '\t' || c == '\r');
 }
 
-static const char *tg_word_end(const char *at, const char *end)
+static inline const char *tg_word_end(const char *at, const char *end)
 {
 	const uint64_t ones = UINT64_C(0x0101010101010101);
 	uint64_t word;
@@ -25,25 +24,19 @@ static const char *tg_word_end(const char *at, const char *end)
 	return at;
 }
 
-/* Returns the number of words; one more than TG_MAX_ARGS if they do not fit. */
-static unsigned int tg_split_args(struct tg_str line, struct tg_str *args)
+/* Takes the next word off the line; it is empty after the last. */
+static __always_inline struct tg_str tg_take_word(struct tg_str *line)
 {
-	const char *at = line.data, *end = at + line.len;
+	const char *start = line->data, *const end = start + line->len;
 
-	for (unsigned int count = 0;; count++) {
-		while (at < end && tg_is_blank(*at))
-			at++;
-		if (at == end)
-			return count;
-		if (count == TG_MAX_ARGS)
-			return count + 1;
-		args[count].data = at;
-		at = tg_word_end(at, end);
-		args[count].len = at - args[count].data;
-	}
+	while (start < end && tg_is_blank(*start))
+		start++;
+	line->data = tg_word_end(start, end);
+	line->len = end - line->data;
+	return (struct tg_str){ start, line->data - start };
 }
 
-static bool tg_parse_number(struct tg_str text, uint64_t *number)
+static inline bool tg_parse_number(struct tg_str text, uint64_t *number)
 {
 	uint64_t value = 0;
 
@@ -53,48 +46,55 @@ static bool tg_parse_number(struct tg_str text, uint64_t *number)
 		value = value * 10 + (text.data[i] - '0');
 	}
 	*number = value;
-	return text.len <= TG_MAX_DIGITS;
+	return text.len && text.len <= TG_MAX_DIGITS;
+}
+
+/* Takes the last word off the line, as a number. */
+static __always_inline bool tg_take_size(struct tg_str *line, uint64_t *size)
+{
+	const char *end = line->data + line->len, *start;
+
+	while (end > line->data && tg_is_blank(end[-1]))
+		end--;
+	for (start = end; start > line->data && !tg_is_blank(start[-1]);)
+		start--;
+	line->len = start - line->data;
+	return tg_parse_number((struct tg_str){ start, end - start }, size);
 }
 
 /* SUBJECT [REPLY] [HEADER_SIZE] SIZE */
-static bool tg_parse_pub(struct tg_op *op, const struct tg_str *args,
-			 unsigned int count)
+static inline bool tg_parse_pub(struct tg_op *op, struct tg_str line)
 {
-	const unsigned int least = op->verb == TG_OP_HPUB ? 3 : 2;
-
-	if (count != least && count != least + 1)
-		return false;
-	op->subject = args[0];
-	op->reply = count > least ? args[1] : TG_STR("");
 	op->header_size = 0;
-	return tg_parse_number(args[count - 1], &op->size) &&
-	       (op->verb == TG_OP_PUB ||
-		tg_parse_number(args[count - 2], &op->header_size)) &&
+	if (!tg_take_size(&line, &op->size) ||
+	    (op->verb == TG_OP_HPUB && !tg_take_size(&line, &op->header_size)))
+		return false;
+	op->subject = tg_take_word(&line);
+	op->reply = tg_take_word(&line);
+	return op->subject.len && !tg_take_word(&line).len &&
 	       op->header_size <= op->size;
 }
 
 /* SUBJECT [QUEUE] SID */
-static bool tg_parse_sub(struct tg_op *op, const struct tg_str *args,
-			 unsigned int count)
+static bool tg_parse_sub(struct tg_op *op, struct tg_str line)
 {
-	if (count != 2 && count != 3)
-		return false;
-	op->subject = args[0];
-	op->queue = count == 3 ? args[1] : TG_STR("");
-	op->sid = args[count - 1];
-	return true;
+	op->subject = tg_take_word(&line);
+	op->queue = tg_take_word(&line);
+	op->sid = tg_take_word(&line);
+	if (!op->sid.len) {
+		op->sid = op->queue;
+		op->queue.len = 0;
+	}
+	return op->sid.len && !tg_take_word(&line).len;
 }
 
 /* SID [LIMIT]; nats-server takes a limit that is no number for none. */
-static bool tg_parse_unsub(struct tg_op *op, const struct tg_str *args,
-			   unsigned int count)
+static bool tg_parse_unsub(struct tg_op *op, struct tg_str line)
 {
-	if (count != 1 && count != 2)
-		return false;
-	op->sid = args[0];
-	if (count == 1 || !tg_parse_number(args[1], &op->limit))
+	op->sid = tg_take_word(&line);
+	if (!tg_parse_number(tg_take_word(&line), &op->limit))
 		op->limit = 0;
-	return true;
+	return op->sid.len && !tg_take_word(&line).len;
 }
 
 /* Takes the verb, which is letters in either case, off the line. */
@@ -107,6 +107,10 @@ static enum tg_op_verb tg_take_verb(struct tg_str *line)
 		[TG_OP_CONNECT] = "connect",
 	};
 
+	if (line->len > 4 && memcmp(line->data, "PUB ", 4) == 0) {
+		*line = (struct tg_str){ line->data + 4, line->len - 4 };
+		return TG_OP_PUB;
+	}
 	for (enum tg_op_verb verb = 0; verb < TG_ARRAY_SIZE(names); verb++) {
 		const char *name = names[verb];
 		size_t len = 0;
@@ -127,16 +131,14 @@ static enum tg_op_verb tg_take_verb(struct tg_str *line)
 
 static bool tg_parse_args(struct tg_op *op, struct tg_str line)
 {
-	struct tg_str args[TG_MAX_ARGS];
-
 	switch (op->verb) {
 	case TG_OP_PUB:
 	case TG_OP_HPUB:
-		return tg_parse_pub(op, args, tg_split_args(line, args));
+		return tg_parse_pub(op, line);
 	case TG_OP_SUB:
-		return tg_parse_sub(op, args, tg_split_args(line, args));
+		return tg_parse_sub(op, line);
 	case TG_OP_UNSUB:
-		return tg_parse_unsub(op, args, tg_split_args(line, args));
+		return tg_parse_unsub(op, line);
 	default:
 		op->options = line;
 		return true;

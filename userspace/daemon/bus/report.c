@@ -234,6 +234,8 @@ void tg_bus_stats(const struct tg_bus *bus, struct tg_buf *out)
 		return;
 	tg_json_open_object(out, "bus");
 	tg_describe_load(bus, out);
+	tg_json_uint(out, "subscription_memory",
+		     TG_READ_ONCE(stats->subscription_bytes));
 	tg_json_uint(out, "refused", TG_READ_ONCE(bus->listener.refused));
 	tg_json_uint(out, "denied", TG_READ_ONCE(stats->denied));
 	tg_json_uint(out, "pauses", TG_READ_ONCE(stats->pauses));

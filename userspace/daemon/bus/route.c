@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Takes a message to each plain subscription, and to one of each queue group. */
-#include "base/number.h"
 #include "base/subject.h"
 #include "daemon/bus/peer.h"
 
@@ -15,15 +14,8 @@ _Static_assert(2 * TG_MAX_CONTROL_LINE + TG_LINE_ROOM + TG_MIN_SHARED <=
 		       TG_MAX_CLAIM,
 	       "a message that is copied has to fit one piece");
 
-/* How a message's line ends, which is worked out once for all recipients. */
-struct tg_sizes {
-	size_t len; /* 0: not yet */
-	char text[2 * TG_NUMBER_ROOM];
-};
-
 struct tg_fan_out {
-	struct tg_sizes sizes[2]; /* without headers, and with them */
-	struct tg_volume sent;
+	size_t deliveries;
 	const struct tg_peer *keeping_up; /* a recipient that does not lag */
 };
 
@@ -76,7 +68,7 @@ static inline bool tg_member_is_better(const struct tg_sub *a,
 /* Goes through the recipients among some matches. */
 struct tg_recipients {
 	struct tg_matches rest;
-	bool in_groups;
+	struct tg_sub *const *group; /* the latest; NULL among plain ones */
 };
 
 /* Each subscription is looked at once, so a recipient may be ended meanwhile. */
@@ -85,16 +77,18 @@ tg_next_recipient(struct tg_recipients *walk, const struct tg_message *message)
 {
 	struct tg_sub *best = NULL;
 
+	if (walk->group)
+		walk->group = walk->rest.subs;
 	while (walk->rest.subs < walk->rest.end) {
 		struct tg_sub *sub = *walk->rest.subs++;
 
 		if (!sub) {
-			walk->in_groups = true;
 			if (best)
 				break;
+			walk->group = walk->rest.subs;
 		} else if (!tg_sub_wants(sub, message)) {
 			continue;
-		} else if (!walk->in_groups) {
+		} else if (!walk->group) {
 			return sub;
 		} else if (!best || tg_member_is_better(sub, best)) {
 			best = sub;
@@ -129,6 +123,8 @@ static void tg_sizes_format(struct tg_sizes *sizes, size_t header_size,
 {
 	char *at = sizes->text;
 
+	sizes->header_size = header_size;
+	sizes->size = size;
 	if (header_size) {
 		at = tg_put_uint(at, header_size);
 		*at++ = ' ';
@@ -153,14 +149,13 @@ static char *tg_put_line(char *at, const struct tg_sub *sub,
 }
 
 /* The headers are left out for a peer that knows of none. */
-static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message,
-			   struct tg_fan_out *fan_out)
+static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message)
 {
 	const bool headers = message->header_size && sub->peer->headers;
 	const size_t skip = headers ? 0 : message->header_size;
 	const size_t len = message->body.len - skip;
 	const bool share = len >= TG_MIN_SHARED;
-	struct tg_sizes *sizes = &fan_out->sizes[headers];
+	struct tg_sizes *sizes = &sub->peer->bus->sizes[headers];
 	struct tg_outbox *outbox = &sub->peer->outbox;
 	struct tg_store *store = &sub->peer->bus->store;
 	char *at = tg_outbox_claim(outbox, store,
@@ -170,7 +165,8 @@ static bool tg_sub_enqueue(const struct tg_sub *sub, struct tg_message *message,
 
 	if (!at)
 		return false;
-	if (!sizes->len)
+	if (!sizes->len || sizes->size != len - strlen("\r\n") ||
+	    sizes->header_size != message->header_size - skip)
 		tg_sizes_format(sizes, message->header_size - skip,
 				len - strlen("\r\n"));
 	at = tg_put_line(at, sub, message, headers, sizes);
@@ -205,20 +201,21 @@ static struct tg_volume tg_message_volume(const struct tg_message *message)
 	return (struct tg_volume){ 1, message->body.len - strlen("\r\n") };
 }
 
-static void tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
+/* False if the peer had to be cut instead. */
+static bool tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
 			   struct tg_fan_out *fan_out)
 {
 	struct tg_peer *peer = sub->peer;
 
-	if (!tg_peer_has_room(peer))
-		return;
-	if (!tg_sub_enqueue(sub, message, fan_out)) {
+	if (!tg_peer_has_room(peer) || peer->conn.broken)
+		return false;
+	if (!tg_sub_enqueue(sub, message)) {
 		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
-		return;
+		return false;
 	}
 	tg_conn_flush(&peer->conn);
 	tg_volume_add(&peer->traffic.out, tg_message_volume(message));
-	tg_volume_add(&fan_out->sent, tg_message_volume(message));
+	fan_out->deliveries++;
 	if (!peer->lagging && peer != message->from)
 		fan_out->keeping_up = peer;
 
@@ -226,6 +223,7 @@ static void tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
 		sub->turn = ++peer->bus->turns;
 	if (++sub->delivered == sub->limit)
 		tg_sub_end(sub);
+	return true;
 }
 
 static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
@@ -234,11 +232,9 @@ static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
 	struct tg_recipients walk = { tg_index_match(index, message->subject) };
 	struct tg_sub *sub;
 
-	fan_out->sizes[0].len = fan_out->sizes[1].len = 0;
-	fan_out->sent = (struct tg_volume){ 0 };
-	fan_out->keeping_up = NULL;
 	while ((sub = tg_next_recipient(&walk, message))) {
-		tg_sub_deliver(sub, message, fan_out);
+		if (!tg_sub_deliver(sub, message, fan_out) && walk.group)
+			walk.rest.subs = walk.group;
 		/* No cut could free a body that is still ours too. */
 		if (tg_unlikely(tg_bus_is_overfull(bus)) && !message->shared)
 			tg_bus_shed(bus);
@@ -253,7 +249,7 @@ static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
 void tg_route_notice(struct tg_bus *bus, struct tg_index *index,
 		     struct tg_message *message)
 {
-	struct tg_fan_out fan_out;
+	struct tg_fan_out fan_out = { 0 };
 
 	tg_fan_out(bus, index, message, &fan_out);
 }
@@ -276,19 +272,21 @@ void tg_route_publish(struct tg_message *message)
 	struct tg_peer *peer = message->from;
 	struct tg_project *project = peer->project;
 	struct tg_traffic *total = &peer->bus->stats.traffic;
-	const struct tg_volume volume = tg_message_volume(message);
-	struct tg_fan_out fan_out;
+	struct tg_volume volume = tg_message_volume(message);
+	struct tg_fan_out fan_out = { 0 };
 
 	tg_fan_out(peer->bus, &project->index, message, &fan_out);
 	tg_volume_add(&peer->traffic.in, volume);
 	tg_volume_add(&project->traffic.in, volume);
 	tg_volume_count(&total->in, volume);
-	tg_volume_add(&project->traffic.out, fan_out.sent);
-	tg_volume_count(&total->out, fan_out.sent);
+	volume.messages = fan_out.deliveries;
+	volume.bytes *= fan_out.deliveries;
+	tg_volume_add(&project->traffic.out, volume);
+	tg_volume_count(&total->out, volume);
 
 	if (fan_out.keeping_up)
 		tg_peer_note_audience(peer, fan_out.keeping_up);
-	if (!fan_out.sent.messages && message->reply.len && peer->no_responders)
+	if (!fan_out.deliveries && message->reply.len && peer->no_responders)
 		tg_tell_no_responders(message);
 }
 

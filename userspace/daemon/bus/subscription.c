@@ -62,6 +62,37 @@ static bool tg_may_subscribe(const struct tg_peer *peer, struct tg_str pattern)
 	       !tg_patterns_relate(role->deny_subscribe, TG_COVERS, pattern);
 }
 
+static void tg_sub_charge(const struct tg_sub *sub, int sign)
+{
+	const int64_t bytes = sign * (int64_t)tg_sub_cost(sub);
+	struct tg_peer *peer = sub->peer;
+
+	peer->sub_count += sign;
+	peer->sub_bytes += bytes;
+	TG_COUNT(peer->bus->stats.subscriptions, sign);
+	TG_COUNT(peer->bus->stats.subscription_bytes, bytes);
+}
+
+/* Past the cap, whoever holds most has to go, so that the others can subscribe. */
+static void tg_subs_shed(struct tg_peer *subscriber)
+{
+	struct tg_bus *bus = subscriber->bus;
+	const uint64_t most = bus->config->max_subscription_memory;
+	uint64_t staying = bus->stats.subscription_bytes;
+	struct tg_peer *peer, *greatest = subscriber;
+
+	if (!most || staying <= most)
+		return;
+	tg_for_each_peer(peer, bus) {
+		if (tg_peer_is_leaving(peer))
+			staying -= peer->sub_bytes;
+		else if (peer->sub_bytes > greatest->sub_bytes)
+			greatest = peer;
+	}
+	if (staying > most)
+		tg_peer_cut(greatest, TG_PARTING_MAX_SUBSCRIPTION_MEMORY);
+}
+
 static void tg_sub_begin(struct tg_peer *peer, const struct tg_op *op)
 {
 	struct tg_sub *sub =
@@ -83,9 +114,9 @@ static void tg_sub_begin(struct tg_peer *peer, const struct tg_op *op)
 	tg_hash_add(&bus->subs_by_sid, &sub->by_sid,
 		    tg_sid_hash(peer, op->sid));
 	tg_list_append(&peer->subs, &sub->in_peer);
-	peer->sub_count++;
-	TG_COUNT(bus->stats.subscriptions, 1);
+	tg_sub_charge(sub, 1);
 	tg_announce_sub(sub, true);
+	tg_subs_shed(peer);
 }
 
 void tg_sub_end(struct tg_sub *sub)
@@ -93,11 +124,10 @@ void tg_sub_end(struct tg_sub *sub)
 	struct tg_bus *bus = sub->peer->bus;
 
 	tg_announce_sub(sub, false);
+	tg_sub_charge(sub, -1);
 	tg_index_remove(tg_sub_index(sub), sub);
 	tg_hash_remove(&bus->subs_by_sid, &sub->by_sid);
 	tg_list_remove(&sub->in_peer);
-	sub->peer->sub_count--;
-	TG_COUNT(bus->stats.subscriptions, -1);
 	free(sub);
 }
 
