@@ -54,7 +54,8 @@ all:
 # A part comes after those that it uses.
 include $(wildcard $(addsuffix /Build.mk,kmod bpf userspace/base \
 	userspace/libtidegate userspace/libtidegate-bus userspace/tc \
-	userspace/cli userspace/daemon userspace/engines selftests))
+	userspace/cli userspace/daemon userspace/engines userspace/multicast \
+	selftests))
 
 all: $(TARGETS)
 

@@ -118,6 +118,16 @@ expect_failure()
 	expect_match "message of '${*:3}'" "$output" "$2"
 }
 
+# make_certificate PATH NAME [ISSUER_PATH]: PATH.pem has it, and then its key.
+make_certificate()
+{
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+		-days 2 -subj "/CN=$2" -addext subjectAltName=IP:127.0.0.1 \
+		${3:+-CA "$3.pem" -CAkey "$3.key"} \
+		-keyout "$1.key" -out "$1.pem" 2> /dev/null
+	cat "$1.key" >> "$1.pem"
+}
+
 start_case()
 {
 	(

@@ -1,0 +1,105 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Gateways that share a bus: each message still comes once, and none loops.
+
+# shellcheck source=selftests/multicast/common.sh
+source "$(dirname "$0")/common.sh"
+
+# routed_nats HOST OTHER_HOST
+routed_nats()
+{
+	start "server$1" "$1" nats-server -a 127.0.0.1 --cluster_name c \
+		--cluster "nats://10.0.0.$((100 + $1)):6222" --routes "nats://10.0.0.$((100 + $2)):6222"
+	PIDS[server$1]=$!
+}
+
+# deliver_once HOST...: tally fails on a copy.
+deliver_once()
+{
+	listen 2000 128 "$@"
+	sleep 0.5 # for the subscriptions to cross the link
+	publish 2000 128
+	expect_all 2000 "$@"
+}
+
+# expect_quiet: only heartbeats leave the sender.
+expect_quiet()
+{
+	local before
+
+	before=$(bytes_sent 0)
+	sleep 1
+	expect_between 'bytes of an idle sender' $(($(bytes_sent 0) - before)) 0 20000
+}
+
+test_a_receiver_stands_by_while_its_server_is_linked_to_the_senders()
+{
+	make_lan 2
+	routed_nats 0 1
+	routed_nats 1 0
+	launch_server 2
+	await_log server0 'Route connection created'
+	launch_gms 0 'Send_Subjects a.>' 'Receive_Subjects a.>'
+	launch_gms 1 'Receive_Subjects a.>'
+	launch_gms 2 'Receive_Subjects a.>'
+	await_gms 0 1 2
+	await_log gms1 'standing by .* through the bus'
+	deliver_once 0 1 2
+	expect_quiet
+
+	on 1 nft 'add table ip cut; add chain ip cut in { type filter hook input priority 0; };
+		add rule ip cut in iif e0 ip protocol tcp drop'
+	listen 100 128 1
+	expect_match notice "$(result sub1 notice)" '"takeover","messages":null'
+	publish 100 128
+	expect_eq messages "$(result sub1 received)" 100
+}
+
+# Until a claim is heard, the mark is all that stops a loop.
+test_what_was_republished_is_not_sent_again()
+{
+	make_lan 2
+	launch_server 0 'listen = 0.0.0.0:4222'
+	launch_server 2
+	launch_gms 0 'Send_Subjects a.>'
+	launch_gms 2 'Receive_Subjects a.>'
+	await_gms 0 2
+	watch got 2 'a.*'
+	watch local 0 'a.*'
+
+	gms 1 'Server_Names 10.0.0.100' 'Receive_Subjects a.>' 'Multicast_Address 239.192.0.2:5203'
+	on 2 ip route add default dev e0
+	on 2 stray record 239.192.0.2 5203 east a.republished ''
+	await_log local a.republished
+	cli 0 pub a.fresh x
+	await_log got a.fresh
+	expect_eq 'what was multicast' "$(seen got .subject)" a.fresh
+}
+
+test_second_senders_and_receivers_of_a_bus_are_standbys()
+{
+	make_lan 3
+	launch_server 0 'listen = 0.0.0.0:4222'
+	launch_server 1 'listen = 0.0.0.0:4222'
+	gms 0 'Send_Subjects a.>'
+	gms 1 'Receive_Subjects a.>'
+	launch_gms 2 'Send_Subjects a.>' 'Server_Names 10.0.0.100'
+	launch_gms 3 'Receive_Subjects a.>' 'Server_Names 10.0.0.101'
+	await_gms 2 3
+	deliver 2000 128 1
+
+	finish gms0
+	crash gms1
+	wait_for 30 takes_all
+	deliver 2000 128 1
+}
+
+takes_all()
+{
+	cli 0 pub a.probe x
+	[[ -e $WORK/probes ]] || watch probes 1 a.probe
+	[[ -s $WORK/probes ]]
+}
+
+run_cases 3
