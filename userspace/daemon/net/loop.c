@@ -88,17 +88,30 @@ static void tg_loop_read_mailbox(uv_async_t *doorbell)
 	}
 }
 
-void tg_loop_post(struct tg_job *job)
+/* Posts the jobs that are for this loop, and takes them out of the array. */
+static unsigned int tg_loop_post_own(struct tg_loop *loop, struct tg_job **jobs,
+				     unsigned int count)
 {
-	struct tg_loop *loop = job->loop;
+	unsigned int left = 0;
 	bool first;
 
 	pthread_mutex_lock(&loop->mailbox_lock);
 	first = tg_list_empty(&loop->mailbox);
-	tg_list_append(&loop->mailbox, &job->link);
+	for (unsigned int i = 0; i < count; i++)
+		if (jobs[i]->loop == loop)
+			tg_list_append(&loop->mailbox, &jobs[i]->link);
+		else
+			jobs[left++] = jobs[i];
 	pthread_mutex_unlock(&loop->mailbox_lock);
 	if (first)
 		uv_async_send(&loop->doorbell);
+	return left;
+}
+
+void tg_loop_post_all(struct tg_job **jobs, unsigned int count)
+{
+	while (count)
+		count = tg_loop_post_own(jobs[0]->loop, jobs, count);
 }
 
 int tg_loop_init(struct tg_loop *loop, unsigned int index,

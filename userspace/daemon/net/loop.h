@@ -73,11 +73,17 @@ static inline void tg_loop_hold(struct tg_loop *loop)
 
 void tg_loop_release(struct tg_loop *loop);
 
+/* Wakes each loop once, and overwrites the array. */
+void tg_loop_post_all(struct tg_job **jobs, unsigned int count);
+
 /*
  * Has job->loop call job->done. If the loop has ended, tg_loop_destroy() makes
  * the call.
  */
-void tg_loop_post(struct tg_job *job);
+static inline void tg_loop_post(struct tg_job *job)
+{
+	tg_loop_post_all(&job, 1);
+}
 
 static inline void tg_deferred_init(struct tg_deferred *deferred,
 				    void (*run)(struct tg_deferred *deferred))

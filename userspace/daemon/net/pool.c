@@ -169,8 +169,7 @@ static void tg_pool_serve(struct tg_pool *pool, struct tg_lane *lane)
 	pool->seekers++;
 	pthread_mutex_unlock(&pool->lock);
 
-	for (unsigned int i = 0; i < count; i++)
-		tg_loop_post(jobs[i]);
+	tg_loop_post_all(jobs, count);
 	pthread_mutex_lock(&pool->lock);
 }
 
@@ -229,7 +228,8 @@ void tg_pool_add_lane(struct tg_pool *pool, struct tg_lane *lane)
 	pthread_mutex_unlock(&pool->lock);
 }
 
-void tg_lane_submit(struct tg_lane *lane, struct tg_job *job)
+static void tg_lane_queue(struct tg_lane *lane, struct tg_job *job,
+			  uint64_t now_ns)
 {
 	struct tg_pool *pool = lane->pool;
 	struct tg_pool_stats *stats = &pool->stats;
@@ -237,9 +237,8 @@ void tg_lane_submit(struct tg_lane *lane, struct tg_job *job)
 
 	tg_loop_hold(job->loop);
 	job->holds_loop = true;
-	job->queued_ns = tg_now_ns();
+	job->queued_ns = now_ns;
 
-	pthread_mutex_lock(&pool->lock);
 	if ((!batched && lane->running >= lane->max_running) ||
 	    (stats->threads >= pool->max_threads && !stats->idle &&
 	     !pool->seekers))
@@ -248,9 +247,19 @@ void tg_lane_submit(struct tg_lane *lane, struct tg_job *job)
 	TG_COUNT(lane->queued, 1);
 	TG_COUNT(stats->queued, 1);
 	stats->queued_peak = TG_MAX(stats->queued_peak, stats->queued);
+}
+
+void tg_lane_submit_all(struct tg_lane *lane, struct tg_job *const *jobs,
+			unsigned int count)
+{
+	const uint64_t now_ns = tg_now_ns();
+
+	pthread_mutex_lock(&lane->pool->lock);
+	for (unsigned int i = 0; i < count; i++)
+		tg_lane_queue(lane, jobs[i], now_ns);
 	if (lane->running < lane->max_running)
-		tg_pool_summon(pool);
-	pthread_mutex_unlock(&pool->lock);
+		tg_pool_summon(lane->pool);
+	pthread_mutex_unlock(&lane->pool->lock);
 }
 
 unsigned int tg_lane_queued(const struct tg_lane *lane)

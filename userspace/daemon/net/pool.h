@@ -66,7 +66,13 @@ void tg_pool_destroy(struct tg_pool *pool);
 void tg_pool_add_lane(struct tg_pool *pool, struct tg_lane *lane);
 
 /* Called on job->loop, where job->done is called after the work. */
-void tg_lane_submit(struct tg_lane *lane, struct tg_job *job);
+void tg_lane_submit_all(struct tg_lane *lane, struct tg_job *const *jobs,
+			unsigned int count);
+
+static inline void tg_lane_submit(struct tg_lane *lane, struct tg_job *job)
+{
+	tg_lane_submit_all(lane, &job, 1);
+}
 
 /* As of a moment ago. */
 unsigned int tg_lane_queued(const struct tg_lane *lane);

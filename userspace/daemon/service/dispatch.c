@@ -240,8 +240,7 @@ static void tg_call_submit(struct tg_call *call, enum tg_role role)
 	struct tg_runner *runner = call->runner;
 
 	call->role = role;
-	if (role == TG_ROLE_QUICK &&
-	    call->target->database.engine->in_process) {
+	if (role == TG_ROLE_QUICK) {
 		tg_list_append(&runner->quick, &call->job.link);
 		tg_loop_defer(runner->loop, TG_PHASE_WORK, &runner->run_quick);
 		return;
@@ -321,12 +320,29 @@ static void tg_call_returned(struct tg_job *job)
 	call->done(call);
 }
 
-/* Runs the calls that are for the same database as the first. */
+static void tg_runner_run_here(struct tg_runner *runner,
+			       struct tg_target *target,
+			       struct tg_job *const *jobs, unsigned int count)
+{
+	struct tg_call *calls[TG_LANE_MAX_BATCH];
+
+	for (unsigned int i = 0; i < count; i++)
+		calls[i] = tg_call_of(jobs[i]);
+	tg_calls_execute(
+		&target->database, TG_ROLE_QUICK,
+		&runner->sessions[target - runner->dispatcher->targets], calls,
+		count);
+	TG_COUNT(runner->stats.calls_on_loop, count);
+	for (unsigned int i = 0; i < count; i++)
+		tg_call_returned(jobs[i]);
+}
+
+/* Starts the turn's quick calls that are for the same database as the first. */
 static void tg_runner_run_quick(struct tg_deferred *deferred)
 {
 	struct tg_runner *runner = tg_container_of(deferred, struct tg_runner,
 						   run_quick);
-	struct tg_call *calls[TG_LANE_MAX_BATCH];
+	struct tg_job *jobs[TG_LANE_MAX_BATCH];
 	struct tg_target *target = NULL;
 	struct tg_list *link = runner->quick.next;
 	unsigned int count = 0;
@@ -340,20 +356,20 @@ static void tg_runner_run_quick(struct tg_deferred *deferred)
 			continue;
 		target = call->target;
 		tg_list_remove(&call->job.link);
-		calls[count++] = call;
+		jobs[count++] = &call->job;
 	}
 	if (!tg_list_empty(&runner->quick))
 		tg_loop_defer(runner->loop, TG_PHASE_WORK, deferred);
 	if (!target)
 		return;
 
-	tg_calls_execute(
-		&target->database, TG_ROLE_QUICK,
-		&runner->sessions[target - runner->dispatcher->targets], calls,
-		count);
-	TG_COUNT(runner->stats.calls_on_loop, count);
-	for (unsigned int i = 0; i < count; i++)
-		tg_call_returned(&calls[i]->job);
+	if (target->database.engine->in_process) {
+		tg_runner_run_here(runner, target, jobs, count);
+		return;
+	}
+	tg_lane_submit_all(&target->lanes[TG_ROLE_QUICK].lane, jobs, count);
+	while (count--)
+		tg_dispatcher_shed(runner->dispatcher);
 }
 
 void tg_runner_init(struct tg_runner *runner, struct tg_dispatcher *dispatcher,
