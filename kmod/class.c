@@ -137,12 +137,12 @@ int tg_class_set(struct tg_net *tn, const char *name,
 		return 0;
 	}
 	tg_class_publish(tn, class);
+	tg_event_class(tn, class, TIDEGATE_EVENT_CLASS_CHANGED);
 	if (old) {
 		kfree_rcu(old, rcu);
 		tg_lane_wake_net(tn);
 		tg_idle_review_all(tn, id);
 	}
-	tg_event_class(tn, class, TIDEGATE_EVENT_CLASS_CHANGED);
 	return 0;
 }
 
@@ -152,12 +152,13 @@ static void tg_class_disband(struct tg_net *tn, u8 class_id)
 	struct tg_flow *flow;
 	unsigned long id;
 
-	tg_idle_review_all(tn, class_id);
+	tg_idle_collect(tn);
 	xa_for_each(&tn->flows, id, flow) {
 		spin_lock_bh(&flow->lock);
 		if (flow->class_id == class_id) {
 			flow->class_id = TIDEGATE_CLASS_DEFAULT;
 			flow->flags &= ~TG_FLOW_ENROLLED;
+			tg_flow_poke(tn, flow);
 		}
 		spin_unlock_bh(&flow->lock);
 		cond_resched();

@@ -174,27 +174,3 @@ int tg_conn_set(struct tg_net *tn, struct tg_flow *flow,
 	tg_idle_review(tn, flow);
 	return 0;
 }
-
-int tg_conn_end(struct tg_net *tn, struct tg_conn *conn, bool reset)
-{
-	u32 id = conn->flow->id;
-	struct tg_flow *flow;
-	int err;
-
-	mutex_unlock(&tn->mutex);
-	err = reset ? tg_sock_abort(conn->sk) :
-		      tg_sock_shutdown(conn->sk, &conn->socket);
-	mutex_lock(&tn->mutex);
-
-	if (!err)
-		tn->counters[reset ? TIDEGATE_COUNT_RESET :
-				     TIDEGATE_COUNT_CLOSED]++;
-	else if (err != -EAGAIN)
-		tn->counters[TIDEGATE_COUNT_CLOSE_FAILED]++;
-
-	/* Only now, as TCP refills the queue for as long as it lives. */
-	flow = reset && !err ? xa_load(&tn->flows, id) : NULL;
-	if (flow)
-		tg_lane_drop_payload(tn, flow);
-	return err;
-}

@@ -36,10 +36,4 @@ int tg_conn_set(struct tg_net *tn, struct tg_flow *flow,
 		const struct tg_class *class,
 		const struct tg_settings *settings, bool defaults);
 
-/*
- * Ends a connection that has a socket. The caller has the mutex, which is let
- * go meanwhile, so only tg_conn_put() may follow.
- */
-int tg_conn_end(struct tg_net *tn, struct tg_conn *conn, bool reset);
-
 #endif /* TG_CONN_H */

@@ -134,28 +134,43 @@ static int tg_dump_rules(struct sk_buff *skb, struct netlink_callback *cb)
 	return 0;
 }
 
+static bool tg_dump_wants_class(const struct tg_dump *dump,
+				const struct tg_class *class)
+{
+	return tg_may_manage(&dump->caller, class) &&
+	       (!dump->class_id || dump->class_id == class->id);
+}
+
 static bool tg_dump_wants(const struct tg_dump *dump,
 			  const struct tg_conn *conn)
 {
-	if (conn->gone || !tg_may_manage(&dump->caller, conn->class))
-		return false;
-	if (dump->class_id && dump->class_id != conn->class->id)
+	if (conn->gone || !tg_dump_wants_class(dump, conn->class))
 		return false;
 	return !dump->pending || conn->info.state == TIDEGATE_CONN_EXPIRED ||
 	       conn->info.flags & TIDEGATE_CONN_F_OVERFLOW;
 }
 
-static int tg_dump_conn(struct sk_buff *skb, struct netlink_callback *cb,
-			const struct tg_conn *conn)
+static int tg_dump_flow(struct sk_buff *skb, struct netlink_callback *cb,
+			struct tg_flow *flow)
 {
+	const struct tg_dump *dump = tg_dump_of(cb);
+	struct tg_conn conn;
 	void *header;
+	int err = 0;
 
-	if (!tg_dump_wants(tg_dump_of(cb), conn))
+	/* Spares the lookup of the socket. */
+	if (!tg_dump_wants_class(dump, tg_class_of(dump->tn,
+						   data_race(flow->class_id))))
 		return 0;
-	header = tg_dump_header(skb, cb);
-	if (!header)
-		return -EMSGSIZE;
-	return tg_message_end(skb, header, tg_put_conn(skb, conn));
+	tg_conn_get(dump->tn, flow, &conn);
+	if (tg_dump_wants(dump, &conn)) {
+		header = tg_dump_header(skb, cb);
+		err = header ? tg_message_end(skb, header,
+					      tg_put_conn(skb, &conn)) :
+			       -EMSGSIZE;
+	}
+	tg_conn_put(&conn);
+	return err;
 }
 
 static int tg_dump_conns(struct sk_buff *skb, struct netlink_callback *cb)
@@ -165,28 +180,12 @@ static int tg_dump_conns(struct sk_buff *skb, struct netlink_callback *cb)
 	unsigned long id;
 
 	xa_for_each_start(&dump->tn->flows, id, flow, dump->next) {
-		struct tg_conn conn;
-		int err;
-
-		tg_conn_get(dump->tn, flow, &conn);
-		err = tg_dump_conn(skb, cb, &conn);
-		tg_conn_put(&conn);
-		if (err)
-			return err;
+		if (tg_dump_flow(skb, cb, flow))
+			return -EMSGSIZE;
 		dump->next = id + 1;
-		cond_resched();
+		tg_net_yield(dump->tn);
 	}
 	return 0;
-}
-
-static bool tg_manages_any(const struct tg_dump *dump)
-{
-	unsigned int id;
-
-	for (id = TIDEGATE_CLASS_DEFAULT; id < TG_CLASS_IDS; id++)
-		if (tg_may_manage(&dump->caller, tg_class_get(dump->tn, id)))
-			return true;
-	return false;
 }
 
 static int tg_dump_start_conns(struct netlink_callback *cb)
@@ -206,7 +205,7 @@ static int tg_dump_start_conns(struct netlink_callback *cb)
 		dump->class_id = class->id;
 	}
 	if (class ? !tg_may_manage(&dump->caller, class) :
-		    !tg_manages_any(dump)) {
+		    !tg_may_manage_any(&dump->caller, dump->tn)) {
 		NL_SET_ERR_MSG(cb->extack,
 			       "this needs CAP_NET_ADMIN, or to own the class");
 		return -EPERM;

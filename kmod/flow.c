@@ -108,6 +108,13 @@ struct tg_flow *tg_flow_of_sock(struct tg_net *tn, struct sock *sk, int ifindex)
 	return tg_flow_create(tn, &key, cookie, ifindex, TG_RANK_SOCKET);
 }
 
+void tg_flow_mark(struct tg_flow *flow, enum tg_flow_flag flag, bool on)
+{
+	spin_lock_bh(&flow->lock);
+	flow->flags = on ? flow->flags | flag : flow->flags & ~flag;
+	spin_unlock_bh(&flow->lock);
+}
+
 void tg_flow_poke(struct tg_net *tn, struct tg_flow *flow)
 {
 	lockdep_assert_held(&flow->lock);
@@ -168,6 +175,15 @@ void tg_flow_settings(const struct tg_net *tn, const struct tg_flow *flow,
 	if (class->id == TIDEGATE_CLASS_DEFAULT)
 		tg_settings_merge(settings, local);
 	tg_settings_merge(settings, flow->override);
+}
+
+void tg_flow_limit(const struct tg_net *tn, const struct tg_flow *flow,
+		   const struct tg_settings *local, struct tg_limit *limit)
+{
+	struct tg_settings settings;
+
+	tg_flow_settings(tn, flow, local, &settings);
+	tg_settings_limit(&settings, limit);
 }
 
 int tg_flow_table_init(struct tg_net *tn)

@@ -18,11 +18,12 @@ enum tg_flow_flag {
 	TG_FLOW_FINISHED = BIT(6), /* has sent a FIN or a reset */
 	TG_FLOW_OVERFLOW = BIT(7), /* that event has been sent */
 	TG_FLOW_EXPIRED = BIT(8),  /* that event was sent at reminded */
+	TG_FLOW_ENDING = BIT(9),   /* a work item is ending its socket */
 	/*
 	 * Stands in for all the connections of a class that cannot have a flow.
 	 * They share its bucket, so a full table lifts no limit.
 	 */
-	TG_FLOW_COMMONS = BIT(9),
+	TG_FLOW_COMMONS = BIT(10),
 };
 
 /*
@@ -128,6 +129,9 @@ struct tg_flow *tg_flow_create(struct tg_net *tn, const struct tg_key *key,
 struct tg_flow *tg_flow_of_sock(struct tg_net *tn, struct sock *sk,
 				int ifindex);
 
+/* Takes flow->lock. */
+void tg_flow_mark(struct tg_flow *flow, enum tg_flow_flag flag, bool on);
+
 /* Has the worker look at it soon. Needs flow->lock. */
 void tg_flow_poke(struct tg_net *tn, struct tg_flow *flow);
 
@@ -144,6 +148,10 @@ bool tg_flow_reap(struct tg_net *tn, struct tg_flow *flow);
 void tg_flow_settings(const struct tg_net *tn, const struct tg_flow *flow,
 		      const struct tg_settings *local,
 		      struct tg_settings *settings);
+
+/* The same, for its bucket alone. */
+void tg_flow_limit(const struct tg_net *tn, const struct tg_flow *flow,
+		   const struct tg_settings *local, struct tg_limit *limit);
 
 struct tg_flow *tg_flow_alloc_commons(u8 class_id);
 void tg_flow_free(struct tg_flow *flow);

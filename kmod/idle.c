@@ -10,7 +10,9 @@
  */
 #include "idle.h"
 
+#include "adopt.h"
 #include "conn.h"
+#include "end.h"
 #include "event.h"
 #include "wheel.h"
 
@@ -123,16 +125,9 @@ void tg_idle_review_all(struct tg_net *tn, u8 class_id)
 	xa_for_each(&tn->flows, id, flow) {
 		if (!class_id || data_race(flow->class_id) == class_id)
 			tg_idle_plan(tn, flow, 0);
-		cond_resched();
+		tg_net_yield(tn);
 	}
 	tg_idle_run_now(tn);
-}
-
-static void tg_idle_mark(struct tg_flow *flow, u16 flag, bool on)
-{
-	spin_lock_bh(&flow->lock);
-	flow->flags = on ? flow->flags | flag : flow->flags & ~flag;
-	spin_unlock_bh(&flow->lock);
 }
 
 /* Each judge returns the time until it wants another look, in ms. */
@@ -143,7 +138,7 @@ static u32 tg_judge_buffer(struct tg_net *tn, const struct tg_conn *conn,
 	bool over = conn->info.flags & TIDEGATE_CONN_F_OVERFLOW;
 
 	if (over != !!(conn->flags & TG_FLOW_OVERFLOW)) {
-		tg_idle_mark(conn->flow, TG_FLOW_OVERFLOW, over);
+		tg_flow_mark(conn->flow, TG_FLOW_OVERFLOW, over);
 		if (over) {
 			tn->counters[TIDEGATE_COUNT_OVERFLOWED]++;
 			tg_event_conn(tn, conn, TIDEGATE_EVENT_OVERFLOW);
@@ -157,7 +152,7 @@ static u32 tg_judge_buffer(struct tg_net *tn, const struct tg_conn *conn,
 	if (conn->info.buffered)
 		return TG_LOOK_BUFFER_MS;
 	/* A write will show as a packet, if only as a probe of the window. */
-	tg_idle_mark(conn->flow, TG_FLOW_WATCHED, true);
+	tg_flow_mark(conn->flow, TG_FLOW_WATCHED, true);
 	return U32_MAX;
 }
 
@@ -176,7 +171,7 @@ static u32 tg_judge_expired(struct tg_net *tn, const struct tg_conn *conn,
 	if (conn->flags & TG_FLOW_EXPIRED && since_ms < retention_ms)
 		return retention_ms - since_ms;
 	flow->reminded = jiffies;
-	tg_idle_mark(flow, TG_FLOW_EXPIRED, true);
+	tg_flow_mark(flow, TG_FLOW_EXPIRED, true);
 	tn->counters[TIDEGATE_COUNT_EXPIRED]++;
 	tg_event_conn(tn, conn, TIDEGATE_EVENT_EXPIRED);
 	return retention_ms;
@@ -190,7 +185,7 @@ static u32 tg_judge_idleness(struct tg_net *tn, const struct tg_conn *conn,
 	if (conn->info.state == TIDEGATE_CONN_EXPIRED)
 		return tg_judge_expired(tn, conn, sentence);
 	if (conn->flags & TG_FLOW_EXPIRED)
-		tg_idle_mark(conn->flow, TG_FLOW_EXPIRED, false);
+		tg_flow_mark(conn->flow, TG_FLOW_EXPIRED, false);
 	if (!retention_ms)
 		return U32_MAX;
 	if (conn->info.idle_ms < retention_ms)
@@ -226,6 +221,7 @@ static u32 tg_judge_life(struct tg_net *tn, const struct tg_conn *conn)
 
 	if (!(conn->flags & TG_FLOW_GREETED) && !roomy) {
 		tn->counters[TIDEGATE_COUNT_EVICTED]++;
+		tg_adopt_later(tn);
 		return 0;
 	}
 	if (conn->requested)
@@ -256,7 +252,7 @@ static void tg_idle_look(struct tg_net *tn, struct tg_flow *flow)
 		tg_idle_plan(tn, flow, TG_LOOK_SOON_MS);
 	}
 	if (sentence != TG_SPARE)
-		tg_conn_end(tn, &conn, sentence == TG_RESET);
+		tg_end_soon(tn, &conn, sentence == TG_RESET);
 	tg_conn_put(&conn);
 }
 
@@ -298,6 +294,9 @@ static void tg_idle_work(struct work_struct *work)
 		sleep_ms = min_t(u64, sleep_ms, TG_MAX_SLEEP_MS);
 		queue_delayed_work(system_unbound_wq, &tn->worker,
 				   msecs_to_jiffies(sleep_ms));
+		/* Its nudge may have come just too early to shorten that. */
+		if (!llist_empty(&tn->inbox))
+			tg_idle_nudge(tn);
 	}
 }
 

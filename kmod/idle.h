@@ -12,8 +12,10 @@ void tg_idle_post(struct tg_net *tn, struct tg_flow *flow);
 /* Empties the inbox, so that every flow made until now is in tn->flows. */
 void tg_idle_collect(struct tg_net *tn);
 
-/* After a change: has the worker look at once. Class 0 is every class. */
+/* After a change: has the worker look at once. */
 void tg_idle_review(struct tg_net *tn, struct tg_flow *flow);
+
+/* The same for a class, or with 0 for every class. It yields the mutex. */
 void tg_idle_review_all(struct tg_net *tn, u8 class_id);
 
 /* Has the worker run soon, though no flow may be due. */

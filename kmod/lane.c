@@ -105,6 +105,8 @@ static void tg_prefetch_object(const void *object, size_t size)
 
 	for (offset = 0; offset < size; offset += L1_CACHE_BYTES)
 		prefetchw(object + offset);
+	/* Where that is GCC's builtin, a caller that does no more is dropped. */
+	barrier();
 }
 
 /*

@@ -6,8 +6,8 @@
 
 /* These need the queue's lock. */
 
-/* Whether TCP would send this packet again as soon as it was freed. */
-bool tg_should_linger(const struct sk_buff *skb);
+/* Whether TCP might repeat this packet, for having waited, once it was freed. */
+bool tg_should_linger(const struct tg_queue *q, struct sk_buff *skb);
 
 /* Keeps a packet, all of whose payload has left in pieces, for a while. */
 void tg_linger(struct tg_queue *q, struct sk_buff *skb);

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * sch_tidegate: a token bucket for each connection, and idle retention.
- * queue.c has the packet path, idle.c the worker, and net.h the locks.
+ * enqueue.c and dequeue.c are the packet path, idle.c is the worker, and net.h
+ * has the locks.
  */
 #include <linux/module.h>
 
 #include "compat.h"
+#include "end.h"
 #include "event.h"
 #include "message.h"
 #include "qdisc.h"
@@ -20,9 +22,12 @@ static int __init tg_module_init(void)
 	err = tg_lane_module_init();
 	if (err)
 		goto exit_flow;
-	err = tg_net_module_init();
+	err = tg_end_module_init();
 	if (err)
 		goto exit_lane;
+	err = tg_net_module_init();
+	if (err)
+		goto exit_end;
 	err = tg_event_module_init();
 	if (err)
 		goto exit_net;
@@ -40,6 +45,8 @@ exit_event:
 	tg_event_module_exit();
 exit_net:
 	tg_net_module_exit();
+exit_end:
+	tg_end_module_exit();
 exit_lane:
 	tg_lane_module_exit();
 exit_flow:
@@ -53,6 +60,7 @@ static void __exit tg_module_exit(void)
 	genl_unregister_family(&tg_family);
 	tg_event_module_exit();
 	tg_net_module_exit();
+	tg_end_module_exit();
 	tg_lane_module_exit();
 	tg_flow_module_exit();
 }

@@ -25,6 +25,16 @@ bool tg_may_manage(const struct tg_caller *caller, const struct tg_class *class)
 	       (class && tg_class_owned_by(class, caller->uid));
 }
 
+bool tg_may_manage_any(const struct tg_caller *caller, const struct tg_net *tn)
+{
+	unsigned int id;
+
+	for (id = TIDEGATE_CLASS_DEFAULT; id < TG_CLASS_IDS; id++)
+		if (tg_may_manage(caller, tg_class_get(tn, id)))
+			return true;
+	return false;
+}
+
 static bool tg_setting_valid(enum tidegate_setting setting, u64 value)
 {
 	switch (setting) {

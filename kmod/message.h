@@ -23,6 +23,9 @@ struct tg_caller tg_caller_of(const struct sk_buff *request);
 bool tg_may_manage(const struct tg_caller *caller,
 		   const struct tg_class *class);
 
+/* Needs the mutex. */
+bool tg_may_manage_any(const struct tg_caller *caller, const struct tg_net *tn);
+
 /* Reads a nest of settings, or NULL. allowed has a bit for each that may be. */
 int tg_parse_settings(const struct nlattr *nest, u32 allowed,
 		      struct tg_settings *settings,

@@ -5,16 +5,20 @@
 #include <linux/netdevice.h>
 #include <net/netns/generic.h>
 
+#include "adopt.h"
 #include "class.h"
 #include "event.h"
 #include "flow.h"
 #include "idle.h"
 #include "rule.h"
 
+#define TG_STEPS_PER_YIELD 256
+
 static unsigned int tg_net_id __read_mostly;
 
 static void tg_net_destroy(struct tg_net *tn)
 {
+	tg_adopt_exit(tn);
 	tg_idle_exit(tn);
 	tg_event_exit(tn);
 	tg_rule_exit(tn);
@@ -38,6 +42,7 @@ static struct tg_net *tg_net_create(struct net *net)
 	mutex_init(&tn->listeners_mutex);
 	INIT_LIST_HEAD(&tn->listeners);
 	INIT_LIST_HEAD(&tn->rules);
+	tg_adopt_init(tn);
 	if (tg_flow_table_init(tn)) {
 		kvfree(tn);
 		return NULL;
@@ -68,6 +73,15 @@ struct tg_net *tg_net_get(struct net *net)
 	if (tn && cmpxchg(slot, NULL, tn))
 		tg_net_destroy(tn);
 	return tg_net_peek(net);
+}
+
+void tg_net_yield(struct tg_net *tn)
+{
+	if (++tn->steps % TG_STEPS_PER_YIELD)
+		return;
+	mutex_unlock(&tn->mutex);
+	cond_resched();
+	mutex_lock(&tn->mutex);
 }
 
 struct tg_device *tg_net_device(const struct tg_net *tn, int ifindex)

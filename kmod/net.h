@@ -34,11 +34,14 @@ struct tg_net {
 	atomic_t flow_count ____cacheline_aligned_in_smp;
 	struct llist_head inbox; /* flows for the worker to look at */
 	struct delayed_work worker;
+	struct delayed_work adopter;
+	unsigned long missed; /* when a TCP connection last found no room */
 
 	/* Under the mutex */
 	struct mutex mutex ____cacheline_aligned_in_smp;
 	struct xarray flows; /* by id */
 	u32 next_flow_id;
+	u32 steps;		 /* of walks; see tg_net_yield() */
 	struct tg_wheel *agenda; /* each flow, by the worker's next look */
 	struct list_head devices;
 	struct list_head rules;
@@ -64,6 +67,12 @@ struct tg_net *tg_net_get(struct net *net);
 
 /* NULL if the namespace has never used the module. */
 struct tg_net *tg_net_peek(const struct net *net);
+
+/*
+ * For each step of a long walk under the mutex, which it lets go of now and
+ * then. No pointer to a flow, class or device is good across it.
+ */
+void tg_net_yield(struct tg_net *tn);
 
 struct tg_device *tg_net_device(const struct tg_net *tn, int ifindex);
 

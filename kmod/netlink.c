@@ -3,13 +3,14 @@
 #include <linux/file.h>
 #include <linux/module.h>
 
+#include "adopt.h"
 #include "conn.h"
 #include "dump.h"
+#include "end.h"
 #include "event.h"
 #include "idle.h"
 #include "message.h"
 #include "rule.h"
-#include "tag.h"
 
 static const struct nla_policy tg_policy[__TIDEGATE_A_COUNT] = {
 	[TIDEGATE_A_CLASS] = { .type = NLA_NUL_STRING,
@@ -178,7 +179,7 @@ static int tg_do_rule_del(struct tg_request *request)
 
 static int tg_do_retag(struct tg_request *request)
 {
-	return tg_tag_all(request->tn);
+	return tg_adopt_and_retag(request->tn);
 }
 
 static int tg_conn_by_id(const struct tg_request *request, struct tg_conn *conn)
@@ -233,6 +234,9 @@ static int tg_conn_by_fd(const struct tg_request *request, struct tg_conn *conn)
 	struct socket *socket;
 	int err;
 
+	/* Finding its flow may make one, which is not for everybody to do. */
+	if (!tg_may_manage_any(&request->caller, request->tn))
+		return tg_check_owner(request, NULL);
 	socket = sockfd_lookup(nla_get_u32(request->attrs[TIDEGATE_A_FD]),
 			       &err);
 	if (!socket)
@@ -276,8 +280,8 @@ static int tg_close(const struct tg_request *request, struct tg_conn *conn)
 	if (!conn->sk)
 		return tg_refuse(request, -EOPNOTSUPP,
 				 "it has no TCP socket in this namespace");
-	err = tg_conn_end(request->tn, conn,
-			  conn->socket.busy || !conn->socket.open);
+	err = tg_end_now(request->tn, conn,
+			 conn->socket.busy || !conn->socket.open);
 	if (err == -EAGAIN)
 		return tg_refuse(request, err, "it became busy; try again");
 	if (err == -EOPNOTSUPP)

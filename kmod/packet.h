@@ -32,6 +32,8 @@ struct tg_cb {
 	u8 ipv6 : 1;
 	u8 local : 1;	 /* skb->sk is its own, full TCP socket */
 	u8 has_turn : 1; /* its lane has paid for it in the round robin */
+	u8 starved : 1;	 /* its flow's waits count the wait that it is in */
+	u8 overdue : 1;	 /* TCP's retransmission timer is near, and for it */
 };
 
 static inline struct tg_cb *tg_cb(const struct sk_buff *skb)

@@ -20,7 +20,7 @@ struct tg_queue {
 	u64 now_ns;		 /* when the clock was last read */
 	u32 flow_limit;		 /* packets */
 	u32 memory_limit;	 /* bytes */
-	u32 memory;		 /* of the packets that no socket pays for */
+	u32 memory;		 /* of the packets that are not local TCP */
 	int ifindex;
 	struct tg_settings settings; /* over the default class; mutex too */
 
@@ -65,6 +65,9 @@ static inline void tg_queue_leave(struct tg_queue *q, struct sk_buff *skb)
 	q->memory -= tg_cb(skb)->memory;
 	qdisc_qstats_backlog_dec(q->sch, skb);
 }
+
+/* Takes up the staged packets but the newest so many. Needs RCU. */
+void tg_admit_staged(struct tg_queue *q, u32 keep, struct sk_buff **to_free);
 
 int tg_enqueue(struct sk_buff *skb, struct Qdisc *sch,
 	       struct sk_buff **to_free);

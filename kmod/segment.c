@@ -9,14 +9,13 @@
  *
  * Pure ACKs pass held data, whose own ACK number then falls behind, and Linux
  * discards a segment whose ACK lags by more than a window. So held data leaves
- * with the newest.
+ * with the newest, and without its SACK blocks, which under that number would
+ * read as reports of duplicates.
  */
 #include "segment.h"
 
 #include <net/ip.h>
 #include <net/tcp.h>
-
-#include "packet.h"
 
 #define TG_TCPOPT_AO 29
 
@@ -28,34 +27,34 @@
 /* The hop-by-hop header that BIG TCP adds for the length of a large packet */
 #define TG_JUMBO_LEN 8
 
+/* The first option from there on, or NULL. It may be malformed. */
+static u8 *tg_skip_padding(u8 *option, const u8 *end)
+{
+	while (option < end && *option == TCPOPT_NOP)
+		option++;
+	return option < end && *option != TCPOPT_EOL ? option : NULL;
+}
+
+#define tg_for_each_option(option, start, end)             \
+	for (option = tg_skip_padding(start, end); option; \
+	     option = tg_skip_padding(option + option[1], end))
+
 bool tg_segment_is_plain(const struct sk_buff *skb)
 {
 	const struct tg_cb *cb = tg_cb(skb);
-	const u8 *option, *end;
+	const u8 *end = skb->data + cb->headers;
+	u8 *option;
 
 	/* A filter's action may have changed the packet since it was parsed. */
 	if (!cb->tcp || cb->headers > skb_headlen(skb) ||
 	    cb->headers + cb->payload > skb->len)
 		return false;
-	option = skb->data + cb->transport + sizeof(struct tcphdr);
-	end = skb->data + cb->headers;
-	while (option < end && *option != TCPOPT_EOL) {
-		if (*option == TCPOPT_NOP) {
-			option++;
-			continue;
-		}
+	tg_for_each_option(option, (u8 *)(tg_tcp_header(skb) + 1), end)
 		if (*option == TCPOPT_MD5SIG || *option == TG_TCPOPT_AO ||
 		    *option == TCPOPT_MPTCP || end - option < 2 ||
-		    option[1] < 2)
+		    option[1] < 2 || option[1] > end - option)
 			return false;
-		option += option[1];
-	}
 	return true;
-}
-
-static struct tcphdr *tg_tcp_header(const struct sk_buff *skb)
-{
-	return (struct tcphdr *)(skb->data + tg_cb(skb)->transport);
 }
 
 bool tg_segment_can_cut(const struct sk_buff *skb)
@@ -178,7 +177,7 @@ static void tg_fix_gso(struct sk_buff *piece, u32 bytes, u32 mss)
 struct sk_buff *tg_segment_cut(const struct sk_buff *skb, u32 bytes)
 {
 	const struct tg_cb *cb = tg_cb(skb);
-	u32 mss = skb_shinfo(skb)->gso_size ?: cb->payload;
+	u32 mss = skb_shinfo(skb)->gso_size ?: max(cb->payload, 1U);
 	bool share = tg_can_share(skb);
 	struct sk_buff *piece;
 
@@ -214,6 +213,28 @@ struct sk_buff *tg_segment_cut(const struct sk_buff *skb, u32 bytes)
 	return piece;
 }
 
+/* For a plain segment whose header is writable. */
+static void tg_blank_sack(struct sk_buff *skb)
+{
+	struct tcphdr *tcp = tg_tcp_header(skb);
+	const u8 *end = skb->data + tg_cb(skb)->headers;
+	__be32 old[MAX_TCP_OPTION_SPACE / 4];
+	__be32 *words = (__be32 *)(tcp + 1);
+	u32 i, size = end - (u8 *)words;
+	u8 *option;
+
+	tg_for_each_option(option, (u8 *)words, end)
+		if (*option == TCPOPT_SACK)
+			break;
+	if (!option)
+		return;
+	memcpy(old, words, size);
+	memset(option, TCPOPT_NOP, option[1]);
+	for (i = 0; i < size / 4; i++)
+		inet_proto_csum_replace4(&tcp->check, skb, old[i], words[i],
+					 false);
+}
+
 void tg_segment_refresh(struct sk_buff *skb, __be32 ack, __be16 window)
 {
 	const struct tg_cb *cb = tg_cb(skb);
@@ -239,4 +260,5 @@ void tg_segment_refresh(struct sk_buff *skb, __be32 ack, __be16 window)
 	inet_proto_csum_replace2(&tcp->check, skb, tcp->window, window, false);
 	tcp->ack_seq = ack;
 	tcp->window = window;
+	tg_blank_sack(skb);
 }

@@ -60,27 +60,26 @@ static bool tg_sock_is_open(const struct sock *sk)
 	return BIT(READ_ONCE(sk->sk_state)) & TG_OPEN_STATES;
 }
 
-void tg_sock_for_each(struct net *net,
-		      void (*visit)(struct sock *sk, void *context),
-		      void *context)
+bool tg_sock_visit_chain(struct net *net, unsigned int chain,
+			 void (*visit)(struct sock *sk, void *context),
+			 void *context)
 {
 	struct inet_hashinfo *sockets = tg_sockets_of(net);
 	struct hlist_nulls_node *node;
 	struct sock *sk;
-	unsigned int i;
 
-	for (i = 0; i <= sockets->ehash_mask; i++) {
-		if (hlist_nulls_empty(&sockets->ehash[i].chain))
-			continue;
-		rcu_read_lock();
-		spin_lock_bh(inet_ehash_lockp(sockets, i));
-		sk_nulls_for_each(sk, node, &sockets->ehash[i].chain)
-			if (net_eq(sock_net(sk), net) && tg_sock_is_open(sk))
-				visit(sk, context);
-		spin_unlock_bh(inet_ehash_lockp(sockets, i));
-		rcu_read_unlock();
-		cond_resched();
-	}
+	if (chain > sockets->ehash_mask)
+		return false;
+	if (hlist_nulls_empty(&sockets->ehash[chain].chain))
+		return true;
+	rcu_read_lock();
+	spin_lock_bh(inet_ehash_lockp(sockets, chain));
+	sk_nulls_for_each(sk, node, &sockets->ehash[chain].chain)
+		if (net_eq(sock_net(sk), net) && tg_sock_is_open(sk))
+			visit(sk, context);
+	spin_unlock_bh(inet_ehash_lockp(sockets, chain));
+	rcu_read_unlock();
+	return true;
 }
 
 int tg_sock_ifindex(const struct tg_net *tn, struct sock *sk)
@@ -116,11 +115,15 @@ void tg_sock_read(const struct sock *sk, struct tg_sock_state *state)
 	/* A child inherits this from its listener. */
 	state->accepted = READ_ONCE(sk->sk_max_ack_backlog);
 
-	/* Within one jiffy: the last thing that the peer sent was a bare ACK. */
+	/*
+	 * Within one jiffy: the last thing that the peer sent was a bare ACK,
+	 * too soon to be that of a keepalive.
+	 */
 	state->answered = data_race(tp->bytes_sent) &&
 			  (after(sent, received) ||
 			   (sent == received &&
-			    READ_ONCE(tp->snd_wl1) == state->rcv_nxt));
+			    READ_ONCE(tp->snd_wl1) == state->rcv_nxt &&
+			    READ_ONCE(tp->rcv_tstamp) - sent < HZ / 2));
 }
 
 /* Its real owner is kernel code, or keeps state above it, as TLS does. */

@@ -41,10 +41,13 @@ static inline u64 tg_sock_cookie(struct sock *sk)
  */
 struct sock *tg_sock_find(struct net *net, const struct tg_flow *flow);
 
-/* Calls visit() for each open TCP connection, in atomic context, under RCU. */
-void tg_sock_for_each(struct net *net,
-		      void (*visit)(struct sock *sk, void *context),
-		      void *context);
+/*
+ * Calls visit(), in atomic context and under RCU, for each open connection in
+ * that chain of TCP's table. Returns false if it is past the last.
+ */
+bool tg_sock_visit_chain(struct net *net, unsigned int chain,
+			 void (*visit)(struct sock *sk, void *context),
+			 void *context);
 
 /* The attached device that its route leads to, or 0. Needs RCU and the mutex. */
 int tg_sock_ifindex(const struct tg_net *tn, struct sock *sk);

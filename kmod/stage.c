@@ -77,21 +77,22 @@ static void tg_prefetch_beyond(const struct rhash_head *link,
 		return;
 	flow = container_of(link, struct tg_flow, hash);
 	lane = READ_ONCE(flow->lanes);
-	if (!tg_key_equal(&flow->key, key)) {
+	if (!tg_key_equal(&flow->key, key))
 		tg_prefetch_flow(rcu_dereference(link->next));
-	} else if (lane) {
+	else if (lane)
 		prefetchw(lane);
-		prefetchw(&flow->backlog);
-	}
 }
 
-/* The packet will be linked to the last one of its lane. */
+/* The packet is likely to wait, linked to the last one of its lane. */
 static void tg_prefetch_tail(struct tg_queue *q, const struct tg_key *key)
 {
 	struct tg_flow *flow = tg_flow_find(q->tn, key);
 	const struct tg_lane *lane;
 
-	if (!flow || !READ_ONCE(flow->lanes))
+	if (!flow)
+		return;
+	prefetchw(&flow->backlog);
+	if (!READ_ONCE(flow->lanes))
 		return;
 	spin_lock(&flow->lock);
 	lane = tg_lane_find(flow, q);
@@ -109,6 +110,7 @@ static void tg_stage_prefetch(struct tg_queue *q,
 			  TG_STAGE_STEPS * TG_STAGE_BATCH);
 	u32 age;
 
+	q->xstats[TIDEGATE_XSTAT_PREFETCHED] += TG_STAGE_BATCH;
 	stage->prefetched = stage->in;
 	for (age = 0; age < count; age++) {
 		const struct tg_staged *staged =

@@ -7,11 +7,9 @@
 
 #include <net/pkt_cls.h>
 
-#include "idle.h"
-#include "sock.h"
+#include "adopt.h"
 
-static u8 tg_class_of_result(const struct tg_net *tn,
-			     const struct tcf_result *result)
+u8 tg_class_of_result(const struct tg_net *tn, const struct tcf_result *result)
 {
 	u32 id = TC_H_MIN(result->classid);
 
@@ -19,7 +17,7 @@ static u8 tg_class_of_result(const struct tg_net *tn,
 				   TIDEGATE_CLASS_DEFAULT;
 }
 
-static void tg_show_greeting(struct sk_buff *skb, const u8 *greeting)
+void tg_show_greeting(struct sk_buff *skb, const u8 *greeting)
 {
 	memset(qdisc_skb_cb(skb)->data, 0, QDISC_CB_PRIV_LEN);
 	memcpy(qdisc_skb_cb(skb)->data, greeting, TIDEGATE_GREETING_SIZE);
@@ -43,6 +41,8 @@ static int tg_ask_filters(struct tg_queue *q, struct sk_buff *skb,
 	case TC_ACT_QUEUED:
 	case TC_ACT_TRAP:
 		return NET_XMIT_SUCCESS | __NET_XMIT_STOLEN;
+	case TC_ACT_CONSUMED:
+		return TG_XMIT_CONSUMED;
 	case TC_ACT_SHOT:
 	case TC_ACT_REDIRECT:
 		tg_queue_count(q, DROP_FILTER);
@@ -53,8 +53,7 @@ static int tg_ask_filters(struct tg_queue *q, struct sk_buff *skb,
 	}
 }
 
-/* Needs flow->lock. Returns whether the class is a new one. */
-static bool tg_set_tag(struct tg_flow *flow, u8 class_id, u32 generation)
+bool tg_set_tag(struct tg_flow *flow, u8 class_id, u32 generation)
 {
 	WRITE_ONCE(flow->generation, generation);
 	if (flow->class_id == class_id || flow->flags & TG_FLOW_ENROLLED)
@@ -110,6 +109,9 @@ static struct tg_flow *tg_new_flow(struct tg_queue *q,
 		tg_queue_count(q, TABLE_FULL);
 	else
 		tg_queue_count(q, NO_MEMORY);
+	/* The connection may never send another packet. */
+	if (packet->sk || packet->tcp_flags & TCPHDR_SYN)
+		tg_adopt_later(q->tn);
 	return NULL;
 }
 
@@ -150,7 +152,7 @@ static bool tg_find_greeting(struct tg_flow *flow, const struct sk_buff *skb,
 int tg_tag_packet_slow(struct tg_queue *q, struct sk_buff *skb,
 		       const struct tg_packet *packet, struct tg_flow **result)
 {
-	/* Pairs with tg_tag_all(): this generation's filters are in place. */
+	/* Pairs with tg_adopt_and_retag(): the filters are in place. */
 	u32 generation = smp_load_acquire(&q->tn->generation);
 	u8 greeting[TIDEGATE_GREETING_SIZE] = {}, class_id;
 	struct tg_flow *flow = *result;
@@ -191,152 +193,4 @@ int tg_tag_packet_slow(struct tg_queue *q, struct sk_buff *skb,
 	spin_unlock(&flow->lock);
 	*result = flow;
 	return NET_XMIT_SUCCESS;
-}
-
-/* Makes probe the bare headers of a segment of this connection. */
-static void tg_probe_fill(struct sk_buff *probe, const struct tg_key *key)
-{
-	struct tcphdr *tcp;
-
-	skb_reset_mac_header(probe);
-	skb_reset_network_header(probe);
-	if (tg_key_is_ipv4(key)) {
-		struct iphdr *ip = skb_put_zero(probe, sizeof(*ip));
-
-		probe->protocol = htons(ETH_P_IP);
-		ip->version = 4;
-		ip->ihl = sizeof(*ip) / 4;
-		ip->protocol = IPPROTO_TCP;
-		ip->saddr = key->local.s6_addr32[3];
-		ip->daddr = key->peer.s6_addr32[3];
-	} else {
-		struct ipv6hdr *ip = skb_put_zero(probe, sizeof(*ip));
-
-		probe->protocol = htons(ETH_P_IPV6);
-		ip->version = 6;
-		ip->nexthdr = NEXTHDR_TCP;
-		ip->saddr = key->local;
-		ip->daddr = key->peer;
-	}
-	tcp = skb_put_zero(probe, sizeof(*tcp));
-	tcp->source = key->local_port;
-	tcp->dest = key->peer_port;
-	tcp->doff = sizeof(*tcp) / 4;
-}
-
-/*
- * Only our own filter is asked, since another's actions might send the probe.
- * *alone tells whether it is the only one.
- */
-static const struct tcf_proto *tg_own_filter(const struct tg_device *device,
-					     bool *alone)
-{
-	const struct tcf_proto *tp, *own = NULL;
-	const struct tg_queue *q;
-
-	*alone = true;
-	q = list_first_entry(&device->queues, struct tg_queue, link);
-	for (tp = rcu_dereference_bh(q->filters); tp;
-	     tp = rcu_dereference_bh(tp->next))
-		if (tp->prio == TIDEGATE_FILTER_PRIO << 16 &&
-		    !strcmp(tp->ops->kind, "bpf"))
-			own = tp;
-		else
-			*alone = false;
-	return own;
-}
-
-/* Needs RCU, with softirqs off. Returns whether the class is a new one. */
-static bool tg_probe_ask(struct tg_net *tn, struct tg_flow *flow,
-			 const struct tg_device *device, struct sk_buff *probe)
-{
-	struct tcf_result result = {};
-	const struct tcf_proto *tp;
-	bool alone, changed;
-
-	/* Another filter may have given the class; the next packet asks all. */
-	tp = tg_own_filter(device, &alone);
-	if (!tp ||
-	    (!alone && data_race(flow->class_id) != TIDEGATE_CLASS_DEFAULT))
-		return false;
-
-	probe->dev = device->dev;
-	tg_probe_fill(probe, &flow->key);
-	spin_lock(&flow->lock);
-	tg_show_greeting(probe, flow->greeting);
-	spin_unlock(&flow->lock);
-	if (tp->classify(probe, tp, &result) != TC_ACT_OK)
-		result.classid = 0;
-
-	spin_lock(&flow->lock);
-	changed = tg_set_tag(flow, tg_class_of_result(tn, &result),
-			     alone ? tn->generation : tn->generation - 1);
-	spin_unlock(&flow->lock);
-	return changed;
-}
-
-/* An idle connection sends nothing, and yet its class decides when it ends. */
-static int tg_tag_by_probe(struct tg_net *tn, struct tg_flow *flow)
-{
-	const struct tg_device *device;
-	struct sk_buff *probe;
-	struct sock *sk;
-	bool changed;
-
-	device = tg_net_device(tn, data_race(flow->ifindex));
-	sk = device ? tg_sock_find(tn->net, flow) : NULL;
-	if (!sk)
-		return 0;
-
-	/* A filter may leave its packet in any state, so none is used twice. */
-	probe = alloc_skb(sizeof(struct ipv6hdr) + sizeof(struct tcphdr),
-			  GFP_KERNEL | __GFP_NOWARN);
-	if (!probe) {
-		sock_gen_put(sk);
-		return -ENOMEM;
-	}
-	probe->sk = sk;
-	probe->destructor = sock_edemux;
-
-	rcu_read_lock();
-	rcu_read_lock_bh();
-	changed = tg_probe_ask(tn, flow, device, probe);
-	rcu_read_unlock_bh();
-	rcu_read_unlock();
-	consume_skb(probe);
-
-	if (changed) {
-		tg_lane_wake_flow(tn, flow);
-		tg_idle_review(tn, flow);
-	}
-	return 0;
-}
-
-/* A connection that finds no room is tried again at its next packet. */
-static void tg_adopt(struct sock *sk, void *context)
-{
-	struct tg_net *tn = context;
-	int ifindex = tg_sock_ifindex(tn, sk);
-
-	if (ifindex)
-		tg_flow_of_sock(tn, sk, ifindex);
-}
-
-int tg_tag_all(struct tg_net *tn)
-{
-	struct tg_flow *flow;
-	unsigned long id;
-	int err = 0;
-
-	/* Pairs with tg_tag_packet_slow(). */
-	smp_store_release(&tn->generation, tn->generation + 1);
-	if (!list_empty(&tn->devices))
-		tg_sock_for_each(tn->net, tg_adopt, tn);
-	tg_idle_collect(tn);
-
-	xa_for_each(&tn->flows, id, flow) {
-		err = tg_tag_by_probe(tn, flow) ?: err;
-		cond_resched();
-	}
-	return err;
 }

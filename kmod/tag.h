@@ -6,13 +6,16 @@
 
 #include "qdisc.h"
 
+/* A verdict: an action has kept the packet, which must not be touched again. */
+#define TG_XMIT_CONSUMED (-1)
+
 int tg_tag_packet_slow(struct tg_queue *q, struct sk_buff *skb,
 		       const struct tg_packet *packet, struct tg_flow **flow);
 
 /*
  * Finds the packet's flow, which it creates or tags if need be, or leaves NULL
  * in *flow for a packet that no limit applies to. Returns NET_XMIT_SUCCESS, or
- * what enqueue() is to return when a filter has refused or taken the packet.
+ * another verdict when a filter has refused or taken the packet.
  */
 static inline int tg_tag_packet(struct tg_queue *q, struct sk_buff *skb,
 				const struct tg_packet *packet,
@@ -37,10 +40,13 @@ static inline int tg_tag_packet(struct tg_queue *q, struct sk_buff *skb,
 	return tg_tag_packet_slow(q, skb, packet, flow);
 }
 
-/*
- * Adopts the TCP connections that have no flow yet, tags all of those again at
- * once, and the other flows at their next packet. Needs the mutex.
- */
-int tg_tag_all(struct tg_net *tn);
+/* Puts a connection's first bytes where the tagger looks for them. */
+void tg_show_greeting(struct sk_buff *skb, const u8 *greeting);
+
+/* The id of the class that the filters chose. Needs RCU. */
+u8 tg_class_of_result(const struct tg_net *tn, const struct tcf_result *result);
+
+/* Needs flow->lock. Returns whether the class is a new one. */
+bool tg_set_tag(struct tg_flow *flow, u8 class_id, u32 generation);
 
 #endif /* TG_TAG_H */

@@ -132,7 +132,8 @@ call()
 	start "$1" client talk 10.0.0.1 "${@:2}"
 }
 
-# expect_rate NAME BYTES_A_SECOND [PERCENT]: within that (1) and 3 KB
+# expect_rate NAME BYTES_A_SECOND [PERCENT]: within that (1) and 3 KB. It may be
+# short by the $STALLED_MS for which the machine is known to have stood still.
 expect_rate()
 {
 	local elapsed received expected margin
@@ -142,7 +143,7 @@ expect_rate()
 	expected=$(($2 * elapsed / 1000))
 	margin=$((expected * ${3-1} * SLOWNESS / 100 + 3000))
 	expect_between "bytes that $1 received in $elapsed ms" "$received" \
-		$((expected - margin)) $((expected + margin))
+		$((expected - margin - $2 * ${STALLED_MS-0} / 1000)) $((expected + margin))
 }
 
 # conn PORT FILTER: applies jq's FILTER to each connection of that local port
@@ -209,4 +210,14 @@ keep_order()
 {
 	ip netns exec "${HOSTS[$1]}" \
 		tee "/sys/class/net/$2/queues/rx-0/rps_cpus" <<< 3 > /dev/null
+}
+
+# expect_no_retransmission [EARLIER]: by the server, beyond so many
+expect_no_retransmission()
+{
+	local causes
+
+	causes=$(on server nstat -as 'TcpExtTCP*Retrans' 'TcpExtTCPLossProbes' \
+		TcpExtTCPTimeouts | tail -n +2 | xargs)
+	expect_eq "retransmissions ($causes)" "$(tcp_stat server TcpRetransSegs)" "${1-0}"
 }

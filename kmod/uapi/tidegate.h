@@ -239,7 +239,7 @@ struct tidegate_match {
  * classid is the class's id. It gives them the first TIDEGATE_GREETING_SIZE
  * payload bytes of the connection in skb->cb, or zeroes. For an idle TCP
  * connection, the BPF filter of priority TIDEGATE_FILTER_PRIO alone is asked,
- * with a packet that is never sent.
+ * with bare headers that the qdisc does not send.
  */
 #define TIDEGATE_GREETING_SIZE 12
 #define TIDEGATE_FILTER_PRIO 0x7467
@@ -251,7 +251,7 @@ enum {
 	TCA_TIDEGATE_SETTINGS,	   /* nest: the bucket of class default here */
 	TCA_TIDEGATE_LIMIT,	   /* u32: packets */
 	TCA_TIDEGATE_FLOW_LIMIT,   /* u32: packets of one flow */
-	TCA_TIDEGATE_MEMORY_LIMIT, /* u32: bytes of packets without a socket */
+	TCA_TIDEGATE_MEMORY_LIMIT, /* u32: bytes of all but local TCP */
 	__TCA_TIDEGATE_COUNT
 };
 
@@ -270,6 +270,7 @@ enum tidegate_xstat {
 	TIDEGATE_XSTAT_DROP_MEMORY,  /* at memory_limit */
 	TIDEGATE_XSTAT_DROP_FILTER,  /* by a filter's verdict */
 	TIDEGATE_XSTAT_DROP_ABORTED, /* with a connection that was reset */
+	TIDEGATE_XSTAT_PREFETCHED,   /* packets delayed to fetch their flow */
 	__TIDEGATE_XSTAT_COUNT
 };
 

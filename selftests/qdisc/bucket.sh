@@ -134,6 +134,31 @@ test_upload_and_throttled_download_share_a_connection()
 		"$(tcp_stat client TcpExtTCPChallengeACK)" 0
 }
 
+test_lossy_upload_is_told_of_no_false_duplicates()
+{
+	attached_pair
+	configure client 'link set c0 gso_max_segs 1'
+	on client tc qdisc add dev c0 root netem delay 10ms loss 5%
+	tagged 2000 rate 30KB/s
+	serve 2000 also-flood end=60000
+	call both 2000 also-flood recv=150000 print=done sleep=60000
+	await both 'done'
+	expect_between 'losses repaired' "$(tcp_stat client TcpExtTCPSackRecovery)" 3 100000
+	heard=$(($(tcp_stat client TcpExtTCPDSACKRecv) + $(tcp_stat client TcpExtTCPDSACKIgnoredDubious)))
+	expect_between 'duplicates reported' "$heard" 0 \
+		$(($(tcp_stat server TcpExtTCPDSACKOldSent) + $(tcp_stat server TcpExtTCPDSACKOfoSent)))
+	expect_eq 'bad checksums' "$(tcp_stat client TcpInCsumErrors)" 0
+}
+
+test_a_long_wait_counts_once()
+{
+	attached_pair
+	tagged 2000 rate 1 max-tokens 1KB
+	on server spray udp 10.0.0.2 2000 1 3
+	tidegate class set p2000 rate 2
+	expect_eq waits "$(conn 2000 .waits)" 1
+}
+
 test_request_is_acknowledged_while_its_reply_waits()
 {
 	attached_pair

@@ -78,6 +78,19 @@ test_half_open_flows_give_way()
 	expect_eq 'the established one' "$(conn 2000 'select(.bytes > 0).id')" "$id"
 }
 
+test_silent_connection_that_opens_in_a_flood_expires()
+{
+	set_parameter max_flows 80
+	attached_pair
+	tagged 2000 retention 1s
+	serve 2000 end=60000
+	on server spray udp 10.0.0.2 9 100
+	call silent 2000 end=60000
+	await silent ready
+	expect_eq 'packets without a flow' "$(qdisc_stat s0 table_full)" 31
+	wait_for 20 conn_is 2000 '"\(.class) \(.state)"' 'p2000 expired'
+}
+
 test_held_packets_leave_room_at_limit()
 {
 	attached_pair
@@ -98,18 +111,31 @@ test_flow_limit()
 	expect_eq 'queued and dropped' "$(qdisc_stat s0 qlen) $(qdisc_stat s0 drop_flow)" '40 58'
 }
 
+# fill_memory_from HOST
+fill_memory_from()
+{
+	tc qdisc change dev s0 root tidegate memory_limit 400000
+	tagged 2000 rate 1 max-tokens 1KB
+	on "$1" spray udp 10.0.0.2 2000 100 10
+	expect_between memory "$(qdisc_stat s0 memory_used)" 340000 350000
+	expect_between dropped "$(qdisc_stat s0 drop_memory)" 500 900
+}
+
 test_memory_limit_of_forwarded_packets()
 {
 	attached_pair
 	add_container
-	tc qdisc change dev s0 root tidegate memory_limit 400000
-	tagged 2000 rate 1 max-tokens 1KB
-	on inner spray udp 10.0.0.2 2000 100 10
-	expect_between memory "$(qdisc_stat s0 memory_used)" 340000 350000
-	expect_between dropped "$(qdisc_stat s0 drop_memory)" 500 900
+	fill_memory_from inner
 	expect_untagged_is_served
 	tidegate class set p2000 rate off
 	expect_eq 'memory afterwards' "$(qdisc_stat s0 memory_used)" 0
+}
+
+# Each socket has a budget, but what it has queued outlasts it.
+test_memory_limit_of_closed_udp_sockets()
+{
+	attached_pair
+	fill_memory_from server
 }
 
 test_unprivileged_namespace_has_a_smaller_table()
@@ -134,6 +160,7 @@ test_prefetching_changes_nothing()
 	on server spray udp 10.0.0.2 2000 333 6
 	expect_eq flows "$(conn 2000 '"\(.bytes) \(.backlog)"' | uniq -c | xargs)" \
 		'333 5000 1000'
+	expect_between prefetched "$(qdisc_stat s0 prefetched)" 100 1000000
 }
 
 run_cases

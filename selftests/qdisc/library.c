@@ -286,6 +286,49 @@ TEST_F(lo, an_owner_manages_its_own_and_nothing_else)
 	EXPECT_EQ(-EPERM, tidegate_events_subscribe(self->events, NULL));
 }
 
+TEST_F(lo, a_user_without_a_class_is_refused_at_once)
+{
+	const struct tidegate_settings rate = only(TIDEGATE_SET_RATE, 777);
+	struct pair pair;
+
+	ASSERT_EQ(0, setuid(OWNER + 1));
+	pair = loopback_connect(self->listener, 0);
+	EXPECT_EQ(-EPERM, tidegate_socket_set(self->tg, pair.server, &rate));
+	EXPECT_EQ(-EPERM, tidegate_socket_set(self->tg, 999, &rate));
+}
+
+static int count_answered(const struct tidegate_conn *conn, void *count)
+{
+	*(int *)count += !!(conn->info.flags & TIDEGATE_CONN_F_ANSWERED);
+	return 0;
+}
+
+/* TCP's stamps cannot tell which came last within one tick of the clock. */
+TEST_F(lo, a_keepalive_does_not_answer_an_adopted_request)
+{
+	const int on = 1;
+	int answered = 0;
+	char byte;
+
+	ASSERT_EQ(0, tidegate_detach(self->tg, "lo"));
+	loopback_sysctl("net/ipv4/tcp_keepalive_time", "1");
+	for (int i = 0; i < 20; i++) {
+		const struct pair pair = loopback_connect(self->listener, 0);
+
+		ASSERT_EQ(1, write(pair.server, "!", 1));
+		ASSERT_EQ(1, write(pair.client, "?", 1));
+		ASSERT_EQ(1, read(pair.server, &byte, 1));
+		ASSERT_EQ(0, setsockopt(pair.server, SOL_SOCKET, SO_KEEPALIVE,
+					&on, sizeof(on)));
+	}
+	usleep(1500000);
+	ASSERT_EQ(0, tidegate_attach(self->tg, "lo", 0));
+	ASSERT_NE(0, last_of(self->tg, "app").id);
+	ASSERT_EQ(0, tidegate_conn_list(self->tg, "app", count_answered,
+					&answered));
+	EXPECT_EQ(0, answered);
+}
+
 TEST_F(lo, enrolment_outlasts_rules_but_not_its_class)
 {
 	const struct pair pair = loopback_connect(self->listener, 0);

@@ -93,6 +93,19 @@ test_forwarded_tcp_with_receive_stamps()
 	expect_eq socket "$(conn 2000 .cookie)" 0
 }
 
+test_forwarded_acks_pass_held_data()
+{
+	attached_pair
+	add_container
+	tagged 2000 rate 8KB/s
+	start source inner talk listen 2000 also-flood skip=1000 measure=3000 end=9000
+	await source ready
+	start both client talk 10.1.0.2 2000 also-flood end=9000
+	expect_between uploaded "$(result source received)" \
+		$((3000000 / SLOWNESS)) 100000000000
+	expect_between 'ACKs ahead' "$(qdisc_stat s0 acks_ahead)" 20 100000000
+}
+
 test_forwarded_udp_has_a_bounded_queue()
 {
 	attached_pair

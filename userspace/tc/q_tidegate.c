@@ -53,6 +53,7 @@ static const char *const tg_xstat_names[__TIDEGATE_XSTAT_COUNT] = {
 	[TIDEGATE_XSTAT_DROP_MEMORY] = "drop_memory",
 	[TIDEGATE_XSTAT_DROP_FILTER] = "drop_filter",
 	[TIDEGATE_XSTAT_DROP_ABORTED] = "drop_aborted",
+	[TIDEGATE_XSTAT_PREFETCHED] = "prefetched",
 };
 
 static int tg_usage(void)
