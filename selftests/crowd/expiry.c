@@ -10,11 +10,12 @@
 #define COUNT 150000
 #define PER_SOURCE 5000
 #define PORT 2000
+#define OVERRIDES 20
 #define TIMEOUT_S 850
 
-/* Longer than it takes to open them all, on a slow day too. */
-#define RETENTION_MS 150000
-#define RETENTION "150s"
+/* Longer than it takes to open them all */
+#define RETENTION_MS 120000
+#define RETENTION "120s"
 
 struct member {
 	uint64_t cookie;
@@ -91,6 +92,46 @@ static void open_all(struct member *members)
 	qsort(members, COUNT, sizeof(*members), by_cookie);
 }
 
+/* Each subscription has the kernel search the whole table for what is pending. */
+static void search_forever(void)
+{
+	struct tidegate_events *events;
+	struct tidegate_event event;
+
+	if (tidegate_events_open(&events))
+		_exit(1);
+	while (!tidegate_events_subscribe(events, "rest"))
+		while (tidegate_events_read(events, &event) > 0)
+			continue;
+	_exit(1);
+}
+
+static void override_beside_a_search(struct __test_metadata *_metadata,
+				     struct tidegate *tg, uint32_t id)
+{
+	pid_t searcher;
+	int slow = 0;
+
+	loopback_class(tg, "rest", "retention", "off", NULL);
+	searcher = fork();
+	ASSERT_GE(searcher, 0);
+	if (!searcher)
+		search_forever();
+	for (int i = 0; i < OVERRIDES; i++) {
+		uint64_t start_ns;
+
+		usleep(200000);
+		start_ns = tg_now_ns();
+		EXPECT_EQ(0, tidegate_conn_set(tg, id, NULL));
+		slow += tg_now_ns() - start_ns > 100 * TG_NS_PER_MS;
+	}
+	EXPECT_EQ(0, waitpid(searcher, NULL, WNOHANG));
+	kill(searcher, SIGKILL);
+	TH_LOG("%d of %d overrides took over 100 ms", slow, OVERRIDES);
+	/* The machine itself may stall. */
+	EXPECT_LE(slow, OVERRIDES / 10);
+}
+
 TEST_F_TIMEOUT(crowd, each_is_dumped_and_expires_on_time, TIMEOUT_S)
 {
 	const uint64_t start_ns = tg_now_ns();
@@ -143,6 +184,8 @@ TEST_F_TIMEOUT(crowd, each_is_dumped_and_expires_on_time, TIMEOUT_S)
 	       loopback_event(deaf, TIDEGATE_EVENT_EXPIRED, 0, &event))
 		tick_off(self, &event.conn);
 	EXPECT_EQ(0, self->unseen);
+
+	override_beside_a_search(_metadata, tg, event.conn.id);
 }
 
 TEST_HARNESS_MAIN

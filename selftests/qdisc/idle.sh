@@ -6,14 +6,18 @@
 # shellcheck source=selftests/net.sh
 source "$(dirname "$0")/../net.sh"
 
-CLOSING=(retention 2s on-expiry close)
+RETENTION_MS=$((2000 * SLOWNESS))
+CLOSING=(retention "${RETENTION_MS}ms" on-expiry close)
+# Steps of talk that are well within the retention, and well past it
+BRIEF_PAUSE=sleep=$((RETENTION_MS * 2 / 5))
+LONG_PAUSE=sleep=$((RETENTION_MS + 1000 * SLOWNESS))
 
-# expect_closed_on_time NAME: with a FIN, 2 to 3 s into its last step
+# expect_closed_on_time NAME: with a FIN, a retention into its last step
 expect_closed_on_time()
 {
 	expect_eq "end of $1" "$(result "$1" end)" fin
 	expect_between "ms until $1 closed" "$(result "$1" after)" \
-		$((2000 - 500 * SLOWNESS)) $((2000 + 1000 * SLOWNESS))
+		$((RETENTION_MS * 3 / 4)) $((RETENTION_MS * 3 / 2))
 }
 
 watch_events()
@@ -62,7 +66,7 @@ test_use_keeps_it_alive()
 	attached_pair
 	tagged 2000 "${CLOSING[@]}"
 	serve 2000 answer=1
-	turn=(send=1 recv=1 sleep=1000)
+	turn=(send=1 recv=1 "$BRIEF_PAUSE")
 	call user 2000 "${turn[@]}" "${turn[@]}" "${turn[@]}" "${turn[@]}" \
 		send=1 recv=1 end=20000
 	expect_closed_on_time user
@@ -76,14 +80,14 @@ test_keepalives_do_not()
 	call idle 2000 keepalive send=1 recv=1 end=20000
 	expect_closed_on_time idle
 	expect_between keepalives $(($(tcp_stat client TcpExtTCPKeepAlive) +
-		$(tcp_stat server TcpExtTCPKeepAlive))) 1 20
+		$(tcp_stat server TcpExtTCPKeepAlive))) 1 $((20 * SLOWNESS))
 }
 
 test_slow_reply_is_spared()
 {
 	attached_pair
 	tagged 2000 "${CLOSING[@]}"
-	serve 2000 recv=1 send=1 recv=1 sleep=4500 send=1 end=60000
+	serve 2000 recv=1 send=1 recv=1 "sleep=$((2 * RETENTION_MS + 500))" send=1 end=60000
 	call asker 2000 send=1 recv=1 send=1 recv=1 end=20000
 	expect_closed_on_time asker
 }
@@ -93,19 +97,20 @@ test_slow_upload_is_spared()
 	attached_pair
 	tagged 2000 "${CLOSING[@]}"
 	serve 2000 send=1 recv=3 send=1 end=60000
-	call uploader 2000 recv=1 send=1 sleep=3000 send=1 sleep=3000 send=1 recv=1 end=20000
+	call uploader 2000 recv=1 send=1 "$LONG_PAUSE" send=1 "$LONG_PAUSE" \
+		send=1 recv=1 end=20000
 	expect_closed_on_time uploader
 }
 
 test_throttled_and_stalled_downloads_are_spared()
 {
 	attached_pair
-	tagged 2000 "${CLOSING[@]}" rate 2KB/s burst-interval 3s
+	tagged 2000 "${CLOSING[@]}" rate 2KB/s burst-interval $((3 * SLOWNESS))s
 	tagged 2001 "${CLOSING[@]}"
-	serve 2000 send=12000 end=60000
+	serve 2000 "send=$((12000 * SLOWNESS))" end=60000
 	serve 2001 send=1000000 end=60000
-	call throttled 2000 recv=12000 end=20000
-	call stalled 2001 sleep=4000 recv=1000000 print=done
+	call throttled 2000 "recv=$((12000 * SLOWNESS))" end=20000
+	call stalled 2001 "$LONG_PAUSE" recv=1000000 print=done
 	expect_closed_on_time throttled
 	await stalled 'done'
 }
@@ -118,8 +123,8 @@ test_outgoing_and_untagged_connections_are_spared()
 	start remote client talk listen 3000 end=60000
 	serve 22 send=1 end=60000
 	await remote ready
-	start outgoing server talk 10.0.0.2 3000 send=1 end=4000
-	call ssh 22 recv=1 end=4000
+	start outgoing server talk 10.0.0.2 3000 send=1 "end=$((2 * RETENTION_MS))"
+	call ssh 22 recv=1 "end=$((2 * RETENTION_MS))"
 	expect_eq ends "$(result outgoing end) $(result ssh end)" 'open open'
 }
 
@@ -247,6 +252,36 @@ test_conn_close()
 	tidegate conn close "$(conn 2001 .id)"
 	expect_eq ends "$(result idle end) $(result backlogged end)" 'fin reset'
 	expect_eq backlog "$(qdisc_stat s0 backlog)" 0
+}
+
+ports_are()
+{
+	[[ $(tidegate conn list --json | jq -r 'map(.local | sub(".*:"; "")) | sort[]' |
+		xargs) == "$1" ]]
+}
+
+test_silent_flow_without_a_socket_is_forgotten_if_nothing_is_lost()
+{
+	attached_pair
+	add_container
+	tidegate tag add payload nats class client
+	tagged 2001 rate 100 max-tokens 100KB
+	start broker inner talk listen 2000 'say=INFO {}' "await=$WORK/ping" say=PING sleep=90000
+	await broker ready
+	start subscriber client talk 10.1.0.2 2000 hear=7 print=greeted hear=4 \
+		print=pinged sleep=90000
+	await subscriber greeted
+	on server spray udp 10.0.0.2 2001 1 50
+	on server spray udp 10.0.0.2 2002 1
+	on server spray udp 10.0.0.2 2003 1
+	tidegate conn set "$(conn 2003 .id)" rate 1MB/s
+	sleep $((24 / SLOWNESS))
+	ports_are '2000 2001 2002 2003' || fail 'a flow was forgotten early'
+	sleep 6
+	wait_for 30 ports_are '2000 2001 2003'
+	: > "$WORK/ping"
+	await subscriber pinged
+	expect_eq 'class after the silence' "$(conn 2000 .class)" client
 }
 
 run_net_cases 4

@@ -1,36 +1,34 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Downloads at many rates, side by side, for 20 s. The cases judge that one run.
+# Downloads at many rates, side by side, for 20 s, with the defaults of the
+# buckets and of TCP. The cases judge that one run.
 
 # shellcheck source=selftests/net.sh
 source "$(dirname "$0")/../net.sh"
 
-# The rate, and the bucket. Beside this much work an emulated processor can stand
-# still for longer than the 20 ms that a default bucket covers.
-declare -A BUCKET=([1000]=3000 [8000]=3000 [64000]=16000 [1000000]=250000
-	[10000000]=2500000)
 RATES=(1000 8000 64000 1000000)
+# The debug kernel cannot carry more.
 ((SLOWNESS > 1)) || RATES+=(10000000)
 CROWD=10
 
 # Ports go by the index of the rate: 200N over veth, 300N over lo.
 run_downloads()
 {
-	local i rate steps=(recv=1 "await=$WORK/go" skip=3000 measure=20000 sleep=60000)
+	local i rate go steps=(recv=1 skip=3000 measure=20000 sleep=60000)
 
 	attached_pair
 	tidegate attach lo
-	# Any ACK that a stalled machine delays draws a tail loss probe.
-	on server sysctl -qw net.ipv4.tcp_early_retrans=0
 	keep_order server lo
 	keep_order client c0
 	for i in "${!RATES[@]}"; do
 		rate=${RATES[i]}
-		tagged "200$i" rate "$rate" max-tokens "${BUCKET[$rate]}"
+		tagged "200$i" rate "$rate"
 		tidegate tag add port "300$i" class "p200$i"
-		serve "200$i" "await=$WORK/go" flood
-		serve "300$i" "await=$WORK/go" flood
+		go=go
+		((rate < 10000000)) || go=lead
+		serve "200$i" "await=$WORK/$go" flood
+		serve "300$i" "await=$WORK/$go" flood
 		call "veth$rate" "200$i" "${steps[@]}"
 		start "lo$rate" server talk 127.0.0.1 "300$i" "${steps[@]}"
 	done
@@ -44,8 +42,24 @@ run_downloads()
 		start "tap-lo$i" server tap lo "300$i" "${RATES[i]}" 20000
 	done
 	await tap-lo2 ready
+	for i in 0 1; do
+		start "cpu$i" server taskset -c $i stalls 3000 21500
+	done
+	# The largest bucket lets a whole first window out with no wait. A reader
+	# that is slow to start then draws a loss probe, as with any qdisc.
+	: > "$WORK/lead"
+	sleep 1
+	OPENING=$(tcp_stat server TcpRetransSegs)
 	: > "$WORK/go"
 	sleep 24
+	STALLED_MS=$(($(result cpu0 stalled) + $(result cpu1 stalled)))
+	echo "# rates: ${RATES[*]}; the processors stalled for $STALLED_MS ms"
+}
+
+# Or the allowance for stalls would excuse any rate.
+test_the_machine_ran()
+{
+	expect_between 'ms stalled' "$STALLED_MS" 0 $((4000 * SLOWNESS))
 }
 
 test_tso_is_on()
@@ -79,7 +93,8 @@ test_ten_connections_get_the_rate_each()
 test_no_window_exceeds_the_bucket()
 {
 	for tap in tap-{veth,lo}{0,1,2}; do
-		bucket=${BUCKET[${RATES[${tap: -1}]}]}
+		bucket=$(tidegate class list --json |
+			jq ".[] | select(.name == \"p200${tap: -1}\").max_tokens")
 		expect_between "excess on $tap" "$(WORK=$RUN result "$tap" excess)" \
 			$((bucket / 3)) $((bucket + 1448))
 	done
@@ -87,8 +102,7 @@ test_no_window_exceeds_the_bucket()
 
 test_nothing_is_retransmitted_or_dropped()
 {
-	causes=$(on server nstat -as 'TcpExtTCP*Retrans' | xargs)
-	expect_eq "retransmissions ($causes)" "$(tcp_stat server TcpRetransSegs)" 0
+	expect_no_retransmission "$OPENING"
 	expect_eq 'drops' "$(qdisc_stat s0 drops) $(qdisc_stat lo drops)" '0 0'
 }
 

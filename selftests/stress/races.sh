@@ -33,18 +33,39 @@ busy_pair()
 	start_traffic
 }
 
-# race FUNCTION...: calls each again and again, side by side
+# race FUNCTION...: calls each again and again, side by side. A call may lose to
+# another, but each must get through at least once.
 race()
 {
 	local deadline=$((SECONDS + RACE_SECONDS)) racers=() racer
 
 	for racer; do
-		while ((SECONDS < deadline)); do
-			"$racer" &> /dev/null || true
-		done &
+		repeat "$racer" "$deadline" &> "$WORK/$racer.log" &
 		racers+=($!)
 	done
 	wait "${racers[@]}"
+	for racer; do
+		[[ -s $WORK/$racer.done ]] ||
+			fail "$racer never succeeded: $(tail "$WORK/$racer.log")"
+		echo "$racer: $(wc -l < "$WORK/$racer.done") times"
+	done
+}
+
+# repeat FUNCTION DEADLINE: goes on for longer if it has yet to succeed
+repeat()
+{
+	set +e
+	trap - ERR
+	while ((SECONDS < $2)) ||
+		{ [[ ! -s $WORK/$1.done ]] && ((SECONDS < $2 + 3 * RACE_SECONDS)); }; do
+		# As a condition, it would run on after a command had failed.
+		(
+			set -e
+			"$1"
+			echo >> "$WORK/$1.done"
+		)
+	done
+	return 0
 }
 
 expect_it_still_works()
@@ -69,12 +90,14 @@ change_settings()
 
 change_connections()
 {
-	local id
+	local id changed=''
 
+	# Any of them may have ended since it was listed.
 	for id in $(tidegate conn list class p2000 | awk 'NR > 1 { print $1 }'); do
-		tidegate conn set "$id" rate $((RANDOM * 20))
-		((RANDOM % 3)) || tidegate conn close "$id"
+		! tidegate conn set "$id" rate $((RANDOM * 20)) || changed=yes
+		((RANDOM % 3)) || tidegate conn close "$id" || true
 	done
+	[[ $changed ]]
 }
 
 change_rules()
@@ -87,7 +110,7 @@ change_rules()
 
 reattach()
 {
-	tidegate detach s0
+	tidegate detach s0 || true
 	tidegate attach s0
 }
 
@@ -124,6 +147,7 @@ test_prefetching()
 	echo 65535 > $parameters/prefetch_us
 	busy_pair
 	race flap change_settings
+	expect_between prefetched "$(qdisc_stat s0 prefetched)" 10 1000000000
 	expect_it_still_works
 }
 
@@ -172,9 +196,14 @@ fail_allocations()
 	echo "$1" > $FAILSLAB/probability
 }
 
+# It takes so many allocations that it seldom gets them all.
 attach_elsewhere()
 {
-	unshare -n sh -c 'tidegate attach lo; tidegate tag add port 1 class rest'
+	local output
+
+	output=$(unshare -n sh -c \
+		'tidegate attach lo && tidegate tag add port 1 class rest' 2>&1) ||
+		[[ $output == *memory* ]]
 }
 
 test_allocation_failures()
@@ -197,18 +226,16 @@ rmmod_and_insmod()
 
 reload()
 {
-	tidegate detach s0
-	rmmod sch_tidegate
-	insmod "$TIDEGATE_MODULE"
+	tidegate detach s0 || true
+	rmmod_and_insmod
 	tidegate attach s0
 	tagged 2000 rate 300KB/s retention 100ms
-	echo >> "$WORK/reloads"
 }
 
 list_connections()
 {
 	tidegate conn list
-	on server timeout 2 tidegate watch
+	on server timeout 2 tidegate watch || true
 }
 
 test_rmmod()
@@ -216,7 +243,6 @@ test_rmmod()
 	busy_pair
 	expect_failure 1 'in use' rmmod sch_tidegate
 	race reload list_connections
-	expect_between reloads "$(wc -l < "$WORK/reloads")" 2 1000
 	expect_it_still_works
 }
 
