@@ -2,8 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The bus against nats-server and Redis, all with their default limits. $PARTS,
-# a regular expression, picks among throughput, latency, memory, neighbours and
-# throttled, which runs in the VM; $LOAD picks among the rows of throughput.
+# a regular expression, picks among throughput, latency, memory, link,
+# neighbours and throttled, which runs in the VM; $LOAD picks among the rows of
+# throughput.
 
 : "${DURATION:=1}"
 
@@ -35,15 +36,20 @@ start_tidegate()
 	PIDS[tidegate]=$GATEWAY
 }
 
+# start_nats KEY [LINE]...
+start_nats()
+{
+	PORTS[$1]=$(free_port)
+	printf '%s\n' "listen: 127.0.0.1:${PORTS[$1]}" "${@:2}" \
+		'authorization { user: app, password: secret }' > "$WORK/$1.conf"
+	spawn nats-server -c "$WORK/$1.conf" 2> /dev/null
+	PIDS[$1]=$!
+	wait_for 30 port_is_open "${PORTS[$1]}"
+}
+
 start_peers()
 {
-	PORTS[nats-server]=$(free_port)
-	printf '%s\n' "listen: 127.0.0.1:${PORTS[nats-server]}" \
-		'authorization { user: app, password: secret }' > "$WORK/nats.conf"
-	spawn nats-server -c "$WORK/nats.conf" 2> /dev/null
-	PIDS[nats-server]=$!
-	wait_for 30 port_is_open "${PORTS[nats-server]}"
-
+	start_nats nats-server
 	PORTS[redis]=$(free_port)
 	spawn redis-server --bind 127.0.0.1 --port "${PORTS[redis]}" --save '' \
 		--dir "$WORK" > /dev/null
@@ -108,19 +114,46 @@ memory()
 	compare 'one subscription, of 10,000' tidegate:idle nats-server:idle
 }
 
-# beside LABEL|KIND...: nats-server is left out, as it would all but stop.
+# Two more of each, with the publisher on one and the subscriber on the other.
+link()
+{
+	local ours theirs side round server
+
+	ours=127.0.0.1:$(free_port) theirs=127.0.0.1:$(free_port)
+	for side in link_listen links; do
+		mkdir "$WORK/$side"
+		PORTS[tidegate.$side]=$(free_port)
+		WORK=$WORK/$side LISTEN=off BUS_LISTEN=127.0.0.1:${PORTS[tidegate.$side]} \
+			start_gateway '[bus]' 'link_secret = secret' "$side = $ours"
+	done
+	start_nats nats-server.link_listen "cluster { name: c, listen: $theirs }"
+	start_nats nats-server.links \
+		"cluster { name: c, listen: 127.0.0.1:$(free_port), routes: [nats://$theirs] }"
+
+	heading 'Deliveries a second'
+	for ((round = 0; round < ROUNDS; round++)); do
+		for server in "${SERVERS[@]}"; do
+			sample "$server:link" drive "$server.links" \
+				--subscriber-port "${PORTS[$server.link_listen]}"
+		done
+	done
+	compare 'across one link, 128 B' tidegate:link nats-server:link
+}
+
+# beside LABEL|KIND...: nats-server is left out, as it would all but stop. The
+# generator stands still while the neighbour logs in, so it does that alone too.
 beside()
 {
 	local round row
 
 	for ((round = 0; round < ROUNDS; round++)); do
-		sample alone: drive tidegate
 		for row; do
+			sample "aloof:$row" drive tidegate --beside "${row#*|}" --aloof
 			sample "$row" drive tidegate --beside "${row#*|}"
 		done
 	done
 	for row; do
-		compare "${row%|*}" "$row" alone:
+		compare "${row%|*}" "$row" "aloof:$row"
 	done
 }
 
@@ -145,6 +178,6 @@ fi
 
 start_tidegate '[daemon]' 'threads = 1'
 start_peers
-for part in memory throughput latency neighbours throttled; do
+for part in memory throughput latency link neighbours throttled; do
 	[[ ! $part =~ ${PARTS-.} ]] || "$part"
 done

@@ -152,4 +152,28 @@ test_a_throttled_subscriber_holds_no_one_up_and_an_idle_one_is_retired()
 	ended retention 1
 }
 
+# The backlog takes longer to cross than both sides' timeouts together.
+test_a_link_is_held_to_the_rate_of_servers_and_stays_up()
+{
+	local link=127.0.0.1:6222 far
+	local both=('link_secret = tide' 'server_read_timeout = 0.3' 'server_keep_alive_timeout = 3')
+
+	mkdir "$WORK/far"
+	WORK=$WORK/far start_bus 'name = far' "link_listen = $link" "${both[@]}"
+	far=$TIDEGATE_STATE
+	join sub
+	tell sub 'SUB a 1'
+	start_on_lo d- "links = $link" 'server_token_rate = 100KB/s' 'server_max_tokens = 20KB' \
+		"${both[@]}"
+	wait_for 60 shows interest length 1
+	join pub
+	flood pub a 900
+	expect_pace sub 100000
+	tidegate bus set server far rate 50KB/s > /dev/null
+	expect_eq limit "$(tidegate conn list --json |
+		jq -r ".[] | select(.peer == \"$link\") | \"\(.class) \(.limit)\"")" 'd-server 50000'
+	expect_pace sub 50000
+	expect_eq 'links lost' "$(TIDEGATE_STATE=$far counter .bus.links_lost)" 0
+}
+
 run_cases 2

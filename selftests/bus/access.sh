@@ -72,7 +72,7 @@ test_projects_are_apart()
 
 	tell ann 'UNSUB 1' "SUB $TG.WATCH.clients.trading 2"
 	expect_match "ann's report" "$(ask ann "$TG.POLL.traffic.trading")" \
-		'^\[\{"project":"trading","id":1,"name":"ann",[^{]*\]$'
+		'^\[\{"server":"[0-9A-F]{8}","project":"trading","id":1,"name":"ann",[^{]*\]$'
 	for subject in POLL.clients POLL.clients.billing POLL.servers 'WATCH.>' \
 		'WATCH.clients.*' ADMIN.x.trading; do
 		say ann "SUB $TG.$subject 3" "PUB $TG.$subject r 0" ''

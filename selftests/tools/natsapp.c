@@ -2,6 +2,7 @@
 /* Scenarios for a plain libnats client. It exits with 0 if all was as it should be. */
 #include <err.h>
 #include <nats/nats.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 #define must(call) expect(NATS_OK, call)
 
 static const char usage[] =
-	"usage: natsapp features|flat-out|backlog URL, with $CA and $CERTIFICATE for TLS";
+	"usage: natsapp features|flat-out|backlog|fail-over URL, with $CA and $CERTIFICATE for TLS";
 
 static void check(long expected, long got, int line)
 {
@@ -164,12 +165,42 @@ static void transfer(const char *url, natsConnection *nats, long messages,
 	natsConnection_Destroy(publisher);
 }
 
+static void tell_discovery(natsConnection *nats, void *context)
+{
+	dprintf(STDOUT_FILENO, "discovered\n");
+}
+
+/* Waits for one message on x, from whichever server it ends up at. */
+static void fail_over(const char *url)
+{
+	natsSubscription *sub;
+	natsConnection *nats;
+	natsOptions *options;
+	natsMsg *message;
+
+	must(natsOptions_Create(&options));
+	must(natsOptions_SetURL(options, url));
+	must(natsOptions_SetTimeout(options, PATIENCE_MS));
+	must(natsOptions_SetDiscoveredServersCB(options, tell_discovery, NULL));
+	must(natsConnection_Connect(&nats, options));
+	must(natsConnection_SubscribeSync(&sub, nats, "x"));
+	must(natsSubscription_NextMsg(&message, sub, PATIENCE_MS));
+	natsMsg_Destroy(message);
+	natsSubscription_Destroy(sub);
+	natsConnection_Destroy(nats);
+	natsOptions_Destroy(options);
+}
+
 int main(int argc, char **argv)
 {
 	natsConnection *nats;
 
 	if (argc != 3)
 		errx(2, "%s", usage);
+	if (strcmp(argv[1], "fail-over") == 0) {
+		fail_over(argv[2]);
+		return nats_CloseAndWait(0);
+	}
 	/* With a backlog, libnats gives up at its third PING without a PONG. */
 	nats = join(argv[2], strcmp(argv[1], "backlog") == 0 ? 3000 : 0);
 	if (strcmp(argv[1], "features") == 0) {

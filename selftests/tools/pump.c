@@ -28,6 +28,7 @@
 
 static const char usage[] =
 	"usage: pump --port PORT [OPTION]...\n"
+	"  --subscriber-port PORT  if they are on another server\n"
 	"  --redis\n"
 	"  --login USER:PASSWORD\n"
 	"  --ms N           how long to publish (2000)\n"
@@ -38,7 +39,8 @@ static const char usage[] =
 	"  --subjects N     each subscribes to this many (1)\n"
 	"  --window N       most bytes in flight to each; 0 is flat out (2000000)\n"
 	"  --beside stalled|slow|USER:PASSWORD\n"
-	"                   one more subscriber, which is replaced every 250 ms";
+	"                   one more subscriber, which is replaced every 250 ms\n"
+	"  --aloof          that one comes and goes, but is sent nothing";
 
 struct subscriber {
 	uint64_t bytes;
@@ -48,7 +50,7 @@ struct subscriber {
 
 struct pump {
 	long port, redis, ms, megabytes, size, subscribers, queue, subjects;
-	long window;
+	long window, subscriber_port, aloof;
 	const char *login, *beside;
 
 	size_t cycle;	   /* messages */
@@ -113,19 +115,19 @@ static void make_cycle(struct pump *pump)
  * Of many subscriptions, half are literal, a quarter have * and a quarter >.
  * Redis tries each pattern on each message, so it is given literals only.
  */
-static int subscribe(const struct pump *pump, const char *login)
+static int subscribe(const struct pump *pump, const char *login, char root)
 {
 	const int fd = pump->redis ? wire_dial(pump->port) :
-				     wire_join(pump->port, login);
+				     wire_join(pump->subscriber_port, login);
 	struct tg_buf lines = { 0 };
 
 	for (long n = 0; n < pump->subjects; n++) {
 		if (pump->redis)
 			tg_buf_printf(&lines, "SUBSCRIBE b.%06ld.x\r\n", n);
 		else
-			tg_buf_printf(&lines, "SUB b.%06ld.%c %s %06ld\r\n", n,
-				      "xx*>"[n % 4], pump -> queue ? "q" : "",
-				      n);
+			tg_buf_printf(&lines, "SUB %c.%06ld.%c %s %06ld\r\n",
+				      root, n, "xx*>"[n % 4],
+				      pump -> queue ? "q" : "", n);
 	}
 	tg_buf_add(&lines, TG_STR("PING\r\n"));
 	wire_send(fd, tg_buf_str(&lines));
@@ -243,7 +245,8 @@ static void tend_neighbour(struct pump *pump)
 	if (now_ms() - pump->neighbour_ms >= NEIGHBOUR_MS) {
 		if (pump->neighbour)
 			close(pump->neighbour);
-		pump->neighbour = subscribe(pump, login ? login : pump->login);
+		pump->neighbour = subscribe(pump, login ? login : pump->login,
+					    pump->aloof ? 'z' : 'b');
 		pump->neighbour_ms = now_ms();
 		pump->neighbour_bytes = 0;
 	}
@@ -290,6 +293,21 @@ static void run(struct pump *pump)
 			     (uintmax_t)pump->counts[i]);
 }
 
+/* Another server hears of subscriptions in their order, and so of this one last. */
+static void await_interest(const struct pump *pump, int publisher)
+{
+	struct pollfd last = { wire_join(pump->subscriber_port, pump->login),
+			       POLLIN };
+
+	wire_send(last.fd, TG_STR("SUB ready 1\r\n"));
+	for (int ms = 0; !poll(&last, 1, 10); ms += 10) {
+		if (ms > PATIENCE_S * 1000)
+			errx(1, "the servers are not linked");
+		wire_send(publisher, TG_STR("PUB ready 0\r\n\r\n"));
+	}
+	close(last.fd);
+}
+
 static void connect_all(struct pump *pump)
 {
 	const long count = pump->subscribers;
@@ -297,8 +315,9 @@ static void connect_all(struct pump *pump)
 	pump->polls = tg_zalloc((count + 1) * sizeof(*pump->polls));
 	pump->list = tg_zalloc(count * sizeof(*pump->list));
 	for (long i = 0; i < count; i++) {
-		pump->polls[i] = (struct pollfd){ subscribe(pump, pump->login),
-						  POLLIN };
+		pump->polls[i] = (struct pollfd){
+			subscribe(pump, pump->login, 'b'), POLLIN
+		};
 		pump->list[i].part = tg_zalloc(pump->in_size);
 	}
 	pump->polls[count].fd = pump->redis ?
@@ -307,6 +326,8 @@ static void connect_all(struct pump *pump)
 	if (pump->redis)
 		wire_send(pump->polls[count].fd,
 			  TG_STR("CLIENT REPLY OFF\r\n"));
+	if (pump->subscriber_port != pump->port)
+		await_interest(pump, pump->polls[count].fd);
 	if (pump->beside)
 		tend_neighbour(pump);
 }
@@ -323,15 +344,18 @@ static void read_options(struct pump *pump, int argc, char **argv)
 		{ "queue", 0 },
 		{ "subjects", 1 },
 		{ "window", 1 },
+		{ "subscriber-port", 1 },
+		{ "aloof", 0 },
 		{ "login", 1, NULL, 'l' },
 		{ "beside", 1, NULL, 'b' },
 		{ 0 },
 	};
-	long *const numbers[] = { &pump->port,	&pump->redis,
-				  &pump->ms,	&pump->megabytes,
-				  &pump->size,	&pump->subscribers,
-				  &pump->queue, &pump->subjects,
-				  &pump->window };
+	long *const numbers[] = { &pump->port,	 &pump->redis,
+				  &pump->ms,	 &pump->megabytes,
+				  &pump->size,	 &pump->subscribers,
+				  &pump->queue,	 &pump->subjects,
+				  &pump->window, &pump->subscriber_port,
+				  &pump->aloof };
 	int found, index;
 
 	while ((found = getopt_long(argc, argv, "", options, &index)) >= 0) {
@@ -344,6 +368,8 @@ static void read_options(struct pump *pump, int argc, char **argv)
 		else
 			*numbers[index] = optarg ? strtol(optarg, NULL, 10) : 1;
 	}
+	if (!pump->subscriber_port)
+		pump->subscriber_port = pump->port;
 	if (!pump->port || pump->size < DIGITS || pump->subscribers < 1 ||
 	    pump->subjects < 1)
 		errx(2, "%s", usage);

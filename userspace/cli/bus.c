@@ -7,6 +7,7 @@
 #include "base/subject.h"
 #include "base/units.h"
 #include "cli/bus_client.h"
+#include "cli/bus_routes.h"
 #include "cli/print.h"
 
 #define TG_READ_SIZE 65536
@@ -153,6 +154,21 @@ static enum tg_exit tg_sub(struct tg_cli *cli)
 	return tg_on_bus(cli, false, tg_subscribe);
 }
 
+/* The rows of the other servers have been printed by now. */
+static int tg_check_rows(struct tg_cli *cli, const struct tg_json *rows)
+{
+	struct tg_json_iter iter = tg_json_members(rows);
+	struct tg_json row, server, why;
+
+	while (tg_json_next(&iter, NULL, &row))
+		if (tg_json_get(&row, "error", &why) &&
+		    tg_json_get(&row, "server", &server))
+			return tg_fail(&cli->error, -EIO, "server %.*s: %.*s",
+				       TG_STR_ARG(server.text),
+				       TG_STR_ARG(why.text));
+	return 0;
+}
+
 /* Asks the server itself, and prints its answer. */
 static int tg_ask_bus(struct tg_cli *cli, struct tg_bus_client *client,
 		      const char *subject, struct tg_str request)
@@ -170,10 +186,15 @@ static int tg_ask_bus(struct tg_cli *cli, struct tg_bus_client *client,
 	    tg_json_get(&answer, "error", &why)) {
 		tg_json_unescape(&text, &why);
 		err = tg_fail(&cli->error, -EINVAL, "%s", tg_buf_cstr(&text));
+	} else if (cli->command->options & TG_TAKES(DOT) &&
+		   !cli->options[TG_OPT_JSON]) {
+		err = tg_print_routes(cli, &answer) == TG_EXIT_DONE ? 0 : -EIO;
 	} else {
 		tg_buf_add(&text, reply.payload);
 		err = tg_cli_print(cli, &text) == TG_EXIT_DONE ? 0 : -EIO;
 	}
+	if (!err && answer.type == TG_JSON_ARRAY)
+		err = tg_check_rows(cli, &answer);
 	tg_buf_free(&text);
 	return err;
 }
@@ -196,6 +217,9 @@ static int tg_monitor(struct tg_cli *cli, struct tg_bus_client *client)
 
 static enum tg_exit tg_bus_show(struct tg_cli *cli)
 {
+	if (cli->options[TG_OPT_DOT] && cli->options[TG_OPT_JSON])
+		return tg_fail(&cli->error, TG_EXIT_USAGE,
+			       "give --dot or --json, not both");
 	return tg_on_bus(cli, true, tg_monitor);
 }
 
@@ -236,10 +260,11 @@ static int tg_set_rate(struct tg_cli *cli, struct tg_bus_client *client)
 static enum tg_exit tg_bus_set(struct tg_cli *cli)
 {
 	if (strcmp(cli->args[0], "client") != 0 &&
+	    strcmp(cli->args[0], "server") != 0 &&
 	    strcmp(cli->args[0], "group") != 0 &&
 	    strcmp(cli->args[0], "gateway") != 0)
 		return tg_fail(&cli->error, TG_EXIT_USAGE,
-			       "'%s' is not client, group or gateway",
+			       "'%s' is not client, server, group or gateway",
 			       cli->args[0]);
 	if (cli->arg_count % 2)
 		return tg_fail(&cli->error, TG_EXIT_USAGE, "%s has no value",
@@ -292,9 +317,38 @@ const struct tg_command tg_bus_commands[] = {
 	{
 		.name = "bus servers",
 		.synopsis = "[--json]",
-		.summary = "Show the bus's server and its load",
+		.summary = "List the bus's servers, with their load",
 		.example = "tidegate bus servers",
 		.options = TG_TAKES(JSON),
+		.run = tg_bus_show,
+	},
+	{
+		.name = "bus routes",
+		.synopsis = "[--json | --dot]",
+		.summary =
+			"Show how the servers are linked, and the route to each",
+		.details =
+			"--dot prints a graph for Graphviz, with this server's routes in bold.",
+		.example = "tidegate bus routes --dot | dot -Tsvg > bus.svg",
+		.options = TG_TAKES(JSON) | TG_TAKES(DOT),
+		.run = tg_bus_show,
+	},
+	{
+		.name = "bus links",
+		.synopsis = "[--json]",
+		.summary =
+			"List each server's links, with their traffic or their trouble",
+		.example = "tidegate bus links",
+		.options = TG_TAKES(JSON),
+		.run = tg_bus_show,
+	},
+	{
+		.name = "bus interest",
+		.synopsis = "[--project NAME] [--json]",
+		.summary =
+			"List what each server knows to be wanted at the others",
+		.example = "tidegate bus interest",
+		.options = TG_TAKES(JSON) | TG_TAKES(PROJECT),
 		.run = tg_bus_show,
 	},
 	TG_TOPIC_COMMAND("projects", "List the projects, with their traffic",
@@ -312,8 +366,9 @@ const struct tg_command tg_bus_commands[] = {
 	{
 		.name = "bus set",
 		.synopsis =
-			"{client ID|NAME | {group|gateway} GROUP} SETTING VALUE...",
-		.summary = "Change the rate of a client or a group as it runs",
+			"{client ID|NAME | server NAME | {group|gateway} GROUP} SETTING VALUE...",
+		.summary =
+			"Change the rate of a client, a link or a group as it runs",
 		.details =
 			"The settings are rate, max-tokens and burst-interval. They last as long as the\n"
 			"connection. group limits what the server sends to a group's channels, and\n"

@@ -53,6 +53,7 @@ static const struct option tg_options[TG_OPT_COUNT + 1] = {
 	[TG_OPT_PARTITION_BY] = { "partition-by", required_argument, NULL, 0 },
 	[TG_OPT_PARTITIONS] = { "partitions", required_argument, NULL, 0 },
 	[TG_OPT_REPLICATED] = { "replicated", no_argument, NULL, 0 },
+	[TG_OPT_DOT] = { "dot", no_argument, NULL, 0 },
 	[TG_OPT_WATCH] = { "watch", no_argument, NULL, 0 },
 };
 

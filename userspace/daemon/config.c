@@ -395,7 +395,9 @@ static bool tg_option_reloads(const struct tg_section *section,
 {
 	if (section->options == tg_bus_options)
 		return strcmp(option->name, "listen") != 0 &&
-		       strcmp(option->name, "tls") != 0;
+		       strcmp(option->name, "tls") != 0 &&
+		       strcmp(option->name, "link_listen") != 0 &&
+		       strcmp(option->name, "link_tls") != 0;
 	return section->options == tg_tls_options ||
 	       strncmp(option->name, "jwt_", 4) == 0;
 }

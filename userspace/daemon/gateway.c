@@ -202,6 +202,7 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 
 	gateway->bus.config = &config->bus;
 	gateway->bus.tls = config->bus.tls ? gateway->rest.tls : NULL;
+	gateway->bus.link_tls = config->bus.link_tls ? gateway->rest.tls : NULL;
 	err = tg_bus_listen(&gateway->bus, error);
 	if (err)
 		return err;

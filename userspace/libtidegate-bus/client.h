@@ -51,8 +51,9 @@ struct tidegate_bus {
 	void *error_context;
 	uint64_t dropped; /* messages */
 	pthread_t keeper;
-	bool had_server; /* the keeper's own */
-	int stop_fd;	 /* readable once the keeper has to end */
+	bool had_server;       /* the keeper's own, like the next */
+	struct tg_buf learned; /* names that the last server gave of others */
+	int stop_fd;	       /* readable once the keeper has to end */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -94,6 +95,9 @@ tg_must_check int tg_line_open(const struct tidegate_bus *bus,
 
 /* Returns once the server has failed, or the keeper has to end. */
 void tg_line_watch(const struct tidegate_bus *bus, struct tg_line *line);
+
+/* Replaces names with the other servers that this one has told of. */
+void tg_line_list_servers(const struct tg_line *line, struct tg_buf *names);
 
 /* Makes every call on it fail, also one that is blocked. */
 void tg_line_break(struct tg_line *line);

@@ -11,8 +11,26 @@
 #define TG_MIN_DELAY_NS (10 * TG_NS_PER_MS)
 #define TG_FAREWELL_MS 2000
 
+/* Why these fail is of less use than why the program's own names did. */
+static bool tg_keeper_try_learned(struct tidegate_bus *bus,
+				  struct tg_line **line)
+{
+	const struct tg_error cause = *tg_bus_last_error();
+	struct tg_server_names names;
+
+	if (tg_server_names_parse(tg_buf_cstr(&bus->learned), &names,
+				  tg_bus_last_error()))
+		names.count = 0;
+	for (unsigned int i = 0; i < names.count && tg_keeper_sleep(bus, 0);
+	     i++)
+		if (!tg_line_open(bus, &names.list[i], line))
+			return true;
+	*tg_bus_last_error() = cause;
+	return false;
+}
+
 /* One pass over Server_Names. */
-static int tg_keeper_search(const struct tidegate_bus *bus, bool may_start,
+static int tg_keeper_search(struct tidegate_bus *bus, bool may_start,
 			    struct tg_line **line)
 {
 	struct tg_server_names names;
@@ -30,6 +48,8 @@ static int tg_keeper_search(const struct tidegate_bus *bus, bool may_start,
 		if (!err || !tg_keeper_sleep(bus, 0))
 			return err;
 	}
+	if (tg_keeper_try_learned(bus, line))
+		return 0;
 	for (unsigned int i = 0; !bad && err && i < names.count; i++)
 		if (may_start && names.list[i].start == TG_START_ON_DEMAND)
 			err = tg_server_start(bus, &names.list[i], line);
@@ -75,6 +95,7 @@ static void tg_keeper_hold(struct tidegate_bus *bus, struct tg_line *line)
 {
 	tg_line_watch(bus, line);
 	tg_line_break(line);
+	tg_line_list_servers(line, &bus->learned);
 
 	pthread_mutex_lock(&bus->lock);
 	bus->line = NULL;
@@ -213,6 +234,7 @@ void tidegate_bus_close(struct tidegate_bus *bus)
 	pthread_mutex_destroy(&bus->lock);
 	tg_options_free(tg_client_option_table, &bus->options);
 	tg_buf_free(&bus->ignored);
+	tg_buf_free(&bus->learned);
 	tg_buf_free(&bus->kept);
 	free(bus);
 }

@@ -215,6 +215,21 @@ void tg_line_watch(const struct tidegate_bus *bus, struct tg_line *line)
 	}
 }
 
+void tg_line_list_servers(const struct tg_line *line, struct tg_buf *names)
+{
+	char **urls = NULL;
+	int count = 0;
+
+	names->len = 0;
+	natsConnection_GetDiscoveredServers(line->nats, &urls, &count);
+	for (int i = 0; i < count; i++) {
+		if (i < TG_MAX_SERVER_NAMES)
+			tg_buf_printf(names, "%s ", urls[i]);
+		free(urls[i]);
+	}
+	free(urls);
+}
+
 void tg_line_break(struct tg_line *line)
 {
 	shutdown(line->fd, SHUT_RDWR);

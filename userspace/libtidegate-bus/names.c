@@ -4,38 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/str.h"
-#include "base/units.h"
+#include "base/endpoint.h"
 #include "libtidegate-bus/names.h"
 
 #define TG_DEFAULT_PORT 4222
-#define TG_MAX_NODE 255
-
-/* Removes the next field if it is word. */
-static bool tg_skip_field(struct tg_str *text, const char *word)
-{
-	struct tg_str rest = *text;
-
-	if (!tg_str_equal_nocase(tg_str_cut(&rest, ':'), tg_str(word)))
-		return false;
-	*text = rest;
-	return true;
-}
-
-static struct tg_str tg_cut_node(struct tg_str *text)
-{
-	const char *end = text->len && text->data[0] == '[' ?
-				  memchr(text->data, ']', text->len) :
-				  NULL;
-	struct tg_str node = { text->data };
-
-	if (!end)
-		return tg_str_cut(text, ':');
-	node.len = end + 1 - node.data;
-	tg_str_skip(text, node);
-	tg_str_skip(text, TG_STR(":"));
-	return node;
-}
 
 static bool tg_node_is_this(struct tg_str node)
 {
@@ -44,29 +16,14 @@ static bool tg_node_is_this(struct tg_str node)
 	gethostname(host, sizeof(host));
 	return tg_str_equal_nocase(node, tg_str(host)) ||
 	       tg_str_equal_nocase(node, TG_STR("localhost")) ||
-	       tg_str_equal(node, TG_STR("[::1]")) ||
+	       tg_str_equal(node, TG_STR("::1")) ||
 	       tg_str_skip(&node, TG_STR("127."));
-}
-
-static int tg_parse_port(struct tg_str text, uint16_t *port,
-			 struct tg_error *error)
-{
-	char *copy = tg_str_dup(text);
-	uint64_t number = TG_DEFAULT_PORT;
-	const int err = text.len ? tg_parse_count(copy, 1, UINT16_MAX, &number,
-						  error) :
-				   0;
-
-	free(copy);
-	*port = number;
-	return err;
 }
 
 static int tg_server_name_parse(struct tg_str text, struct tg_server_name *name,
 				struct tg_error *error)
 {
-	struct tg_str node;
-	bool local;
+	struct tg_endpoint endpoint;
 
 	name->start = TG_START_NEVER;
 	if (tg_skip_field(&text, "start_always"))
@@ -76,25 +33,14 @@ static int tg_server_name_parse(struct tg_str text, struct tg_server_name *name,
 	else
 		tg_skip_field(&text, "start_never");
 
-	local = tg_skip_field(&text, "local");
-	if (!local && !tg_skip_field(&text, "tcp") &&
-	    tg_skip_field(&text, "nats"))
-		tg_str_skip(&text, TG_STR("//"));
-	node = tg_cut_node(&text);
-	/* The address of a local connection was a file's name. */
-	if (local && text.len && (text.data[0] < '0' || text.data[0] > '9'))
-		text.len = 0;
-	if (node.len > TG_MAX_NODE || tg_parse_port(text, &name->port, error))
+	if (!tg_endpoint_parse(text, TG_DEFAULT_PORT, &endpoint))
 		return tg_fail(
 			error, -EINVAL,
 			"write [start_always:|start_on_demand:][tcp:]NODE[:PORT]");
 
-	if (local || !node.len || tg_str_equal_nocase(node, TG_STR("_node")) ||
-	    tg_str_equal_nocase(node, TG_STR("_any")))
-		node = TG_STR("127.0.0.1");
-	snprintf(name->address, sizeof(name->address), "%.*s:%u", (int)node.len,
-		 node.data, name->port);
-	if (name->start && !tg_node_is_this(node))
+	snprintf(name->address, sizeof(name->address), "%s", endpoint.text);
+	name->port = endpoint.port;
+	if (name->start && !tg_node_is_this(tg_str(endpoint.host)))
 		return tg_fail(error, -EINVAL,
 			       "a server can only be started on this node");
 	return 0;

@@ -22,10 +22,12 @@ int tg_peer_enrol(struct tg_peer *peer, struct tg_error *error)
 static bool tg_rate_request_hits(const struct tg_rate_request *request,
 				 const struct tg_peer *peer)
 {
-	if (!peer->project || peer->local || tg_peer_is_leaving(peer))
+	if (!peer->admitted || peer->local || tg_peer_is_leaving(peer))
 		return false;
 	if (request->by == TG_BY_ID)
 		return tg_peer_id(peer) == request->id;
+	if (request->by == TG_BY_GROUP && peer->kind != TG_PEER_CLIENT)
+		return false;
 	return tg_str_equal(tg_buf_str(&request->target),
 			    tg_str(request->by == TG_BY_GROUP ?
 					   peer->pass->role->group :
@@ -87,12 +89,12 @@ static bool tg_rate_request_relay(struct tg_peer *peer, struct tg_str body)
 	struct tg_message order = { .only = peer, .body = body };
 	char subject[sizeof(TG_GATEWAY_RATE_PREFIX) + TG_MAX_BUS_NAME];
 
-	if (!peer->pass->role->group[0])
+	if (tg_peer_class(peer) != TG_CLASS_GROUP)
 		return false;
 	stpcpy(stpcpy(subject, TG_GATEWAY_RATE_PREFIX),
 	       peer->pass->role->group);
 	order.subject = tg_str(subject);
-	tg_route_notice(peer->bus, &peer->bus->watchers, &order);
+	tg_route_notice(peer->bus, NULL, &order);
 	return peer->traffic.out.messages != before;
 }
 

@@ -2,10 +2,11 @@
 /* The bus as a whole: its thread, its projects, and what other threads ask. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
+#include <sys/time.h>
 #include <unistd.h>
 
-#include "daemon/bus/peer.h"
+#include "base/log.h"
+#include "daemon/bus/uplink.h"
 #include "libtidegate/control.h"
 
 #define TG_TICK_MS 100
@@ -14,6 +15,7 @@
 /* A change of the catalog is seen at the next tick; this is for expiries. */
 #define TG_TICKS_PER_CHECK 50
 #define TG_MAX_LOCAL_PEERS 256
+#define TG_MAX_LINK_CALLERS 256
 
 /* A request from the main thread. */
 struct tg_bus_order {
@@ -65,15 +67,16 @@ struct tg_project *tg_project_find(struct tg_bus *bus, struct tg_str name)
 	return NULL;
 }
 
-static void tg_project_ensure(struct tg_bus *bus, const char *name)
+struct tg_project *tg_project_ensure(struct tg_bus *bus, struct tg_str name)
 {
-	struct tg_project *project;
+	struct tg_project *project = tg_project_find(bus, name);
 
-	if (tg_project_find(bus, tg_str(name)))
-		return;
+	if (project)
+		return project;
 	project = tg_zalloc(sizeof(*project));
-	snprintf(project->name, sizeof(project->name), "%s", name);
+	memcpy(project->name, name.data, name.len);
 	tg_list_append(&bus->projects, &project->link);
+	return project;
 }
 
 static uint64_t tg_bus_max_clients(const struct tg_bus *bus)
@@ -86,13 +89,15 @@ static void tg_bus_configure(struct tg_bus *bus)
 {
 	const struct tg_bus_config *config = bus->config;
 
-	tg_project_ensure(bus, TG_DEFAULT_PROJECT);
+	tg_project_ensure(bus, TG_STR(TG_DEFAULT_PROJECT));
 	for (unsigned int i = 0; i < config->role_count; i++)
-		tg_project_ensure(bus, config->roles[i].project);
+		tg_project_ensure(bus, tg_str(config->roles[i].project));
 	TG_WRITE_ONCE(bus->listener.max_connections, tg_bus_max_clients(bus));
 	tg_passes_recast(bus);
 	tg_health_configure(bus);
 	tg_watch_configure(bus);
+	tg_uplink_configure(bus);
+	tg_mesh_configure(bus);
 }
 
 static void tg_bus_tick(uv_timer_t *tick)
@@ -110,6 +115,8 @@ static void tg_bus_tick(uv_timer_t *tick)
 		tg_store_trim(&bus->store);
 	if (bus->ticks % TG_TICKS_PER_PING == 0 && !tg_list_empty(&bus->paused))
 		tg_bus_reassure(bus);
+	tg_mesh_tick(bus);
+	tg_uplink_tend(bus);
 	tg_bus_count_paused(bus);
 	/* Their recipients may have stalled, or changed. */
 	tg_bus_wake(bus);
@@ -127,20 +134,53 @@ static void tg_bus_accepted_local(struct tg_acceptor *acceptor, int fd)
 		       fd, true);
 }
 
+static void tg_bus_accepted_link(struct tg_acceptor *acceptor, int fd)
+{
+	tg_link_accept(tg_container_of(acceptor, struct tg_bus, link_acceptor),
+		       fd);
+}
+
+static int tg_bus_bind(struct tg_listener *listener, const char *option,
+		       const char *addresses, struct tg_error *error)
+{
+	if (!tg_addresses_parse(addresses, &listener->addresses, error) &&
+	    !tg_listener_bind(listener, 1, error))
+		return 0;
+	tg_error_prefix(error, "[bus] %s", option);
+	return -EADDRNOTAVAIL;
+}
+
 int tg_bus_listen(struct tg_bus *bus, struct tg_error *error)
 {
-	struct tg_listener *listener = &bus->listener;
-	const int err = tg_addresses_parse(bus->config->listen,
-					   &listener->addresses, error);
+	const struct tg_bus_config *config = bus->config;
 
-	listener->refusal = TG_STR(
+	bus->listener.refusal = TG_STR(
 		"INFO {\"server_id\":\"full\",\"version\":\"" TG_NATS_VERSION
 		"\",\"proto\":1,\"max_payload\":1}\r\n"
 		"-ERR 'maximum connections exceeded'\r\n");
-	if (err || !tg_listener_bind(listener, 1, error))
-		return err;
-	tg_error_prefix(error, "[bus] listen");
-	return -EADDRNOTAVAIL;
+	bus->link_listener.refusal = TG_STR("");
+	bus->link_listener.max_connections = TG_MAX_LINK_CALLERS;
+	return tg_bus_bind(&bus->listener, "listen", config->listen, error) ?:
+		       tg_bus_bind(&bus->link_listener, "link_listen",
+				   config->link_listen, error);
+}
+
+static int tg_bus_check_links(const struct tg_bus *bus,
+			      struct tg_datapath *datapath,
+			      struct tg_error *error)
+{
+	const struct tg_addresses *addresses = &bus->link_listener.addresses;
+	int err = tg_leaf_check_files(bus->config, error);
+
+	for (unsigned int i = 0; !err && i < addresses->count; i++) {
+		if (datapath->kernel)
+			err = tg_datapath_check_cover(
+				datapath, &addresses->list[i], error);
+		if (!err)
+			tg_log("taking links on %s",
+			       tg_address_format(&addresses->list[i]).text);
+	}
+	return err;
 }
 
 static int tg_bus_open(struct tg_bus *bus, struct tg_verifier *verifier,
@@ -149,10 +189,10 @@ static int tg_bus_open(struct tg_bus *bus, struct tg_verifier *verifier,
 	uint64_t random[2];
 	int err;
 
-	if (getrandom(random, sizeof(random), 0) < 0)
-		return tg_error_set_errno(error, "cannot make the server's id");
+	arc4random_buf(random, sizeof(random));
 	snprintf(bus->id, sizeof(bus->id), "%016jX%016jX", (uintmax_t)random[0],
 		 (uintmax_t)random[1]);
+	memcpy(bus->short_id, bus->id, sizeof(bus->short_id) - 1);
 
 	/* A handle is for one thread, so the data path's own will not do. */
 	if (bus->datapath->kernel && tidegate_open(&bus->kernel))
@@ -165,6 +205,10 @@ static int tg_bus_open(struct tg_bus *bus, struct tg_verifier *verifier,
 		err = tg_loop_init(&bus->loop, 0, error);
 	if (!err)
 		err = tg_gate_init(&bus->gate, verifier, &bus->loop, error);
+	if (!err) {
+		tg_uplink_init(bus);
+		tg_mesh_init(bus, random[0] | 1);
+	}
 	return err;
 }
 
@@ -178,19 +222,24 @@ static void *tg_bus_thread(void *context)
 }
 
 int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
-		 const struct tg_datapath *datapath, struct tg_error *error)
+		 struct tg_datapath *datapath, struct tg_error *error)
 {
 	struct tg_loop *loop = &bus->loop;
+	struct timeval now;
 	int err;
 
 	if (!tg_bus_is_on(bus))
 		return 0;
 	bus->datapath = datapath;
-	err = tg_bus_open(bus, verifier, error);
+	err = tg_bus_check_links(bus, datapath, error) ?:
+		      tg_bus_open(bus, verifier, error);
 	if (err)
 		return err;
 
 	bus->started_ms = tg_loop_now_ms(loop);
+	gettimeofday(&now, NULL);
+	bus->epoch_ms = now.tv_sec * 1000 + now.tv_usec / 1000 -
+			bus->started_ms;
 	tg_list_init(&bus->peers);
 	tg_list_init(&bus->projects);
 	tg_list_init(&bus->paused);
@@ -205,6 +254,8 @@ int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
 			  tg_bus_accepted);
 	tg_acceptor_start(&bus->local_acceptor, &bus->local_listener, loop,
 			  tg_bus_accepted_local);
+	tg_acceptor_start(&bus->link_acceptor, &bus->link_listener, loop,
+			  tg_bus_accepted_link);
 
 	errno = pthread_create(&bus->thread, NULL, tg_bus_thread, bus);
 	return errno ? tg_error_set_errno(error, "cannot start a thread") : 0;
@@ -256,6 +307,9 @@ static void tg_bus_wind_up(struct tg_bus *bus, const void *data, size_t size)
 
 	tg_acceptor_stop(&bus->acceptor);
 	tg_acceptor_stop(&bus->local_acceptor);
+	tg_acceptor_stop(&bus->link_acceptor);
+	tg_partners_free(bus);
+	tg_uplink_stop(bus);
 	unlink(TG_BUS_SOCKET);
 	uv_timer_stop(&bus->tick);
 	tg_for_each_peer(peer, bus) {
@@ -283,10 +337,13 @@ void tg_bus_close(struct tg_bus *bus)
 	struct tg_list *link;
 
 	tg_listener_destroy(&bus->listener);
+	tg_listener_destroy(&bus->link_listener);
 	if (!tg_bus_is_on(bus))
 		return;
 	tg_loop_destroy(&bus->loop);
 	tg_listener_destroy(&bus->local_listener);
+	tg_mesh_free(bus);
+	tg_uplink_free(bus);
 	while ((link = tg_list_pop(&bus->projects))) {
 		struct tg_project *project =
 			tg_container_of(link, struct tg_project, link);

@@ -31,6 +31,7 @@ enum tg_parting {
 	TG_PARTING_MAX_BUFFERS,
 	TG_PARTING_MAX_SUBSCRIPTION_MEMORY,
 	TG_PARTING_RETENTION,
+	TG_PARTING_STANDBY, /* another server has the uplink */
 	TG_PARTINGS,
 };
 
@@ -53,7 +54,10 @@ struct tg_bus_stats {
 	uint64_t input_bytes; /* received, and not yet obeyed */
 	uint64_t pauses;
 	uint64_t denied;
-	uint64_t partings[TG_PARTINGS];
+	uint64_t partings[TG_PARTINGS]; /* of clients */
+	uint64_t links_lost;
+	uint64_t gaps; /* in the frames from other servers */
+	uint64_t kept_from_hub;
 };
 
 /* How the line of the latest message ended, which the next may use again. */
@@ -77,8 +81,11 @@ struct tg_bus {
 	/* Set by its owner, before tg_bus_listen(). */
 	const struct tg_bus_config *config;
 	struct tg_tls *tls; /* NULL: plain */
+	struct tg_tls *link_tls;
 	struct tg_listener listener;
 
+	struct tg_listener link_listener;
+	struct tg_acceptor link_acceptor;
 	struct tg_listener local_listener; /* in the state folder, for the CLI */
 	struct tg_acceptor acceptor;
 	struct tg_acceptor local_acceptor;
@@ -86,7 +93,9 @@ struct tg_bus {
 	struct tidegate *kernel; /* NULL without a data path */
 	struct tg_bus_config *reloaded;
 	char id[33];
+	char short_id[9];
 	uint64_t started_ms;
+	uint64_t epoch_ms; /* the wall clock, less the monotonic one */
 	pthread_t thread;
 
 	struct tg_list peers;
@@ -95,10 +104,12 @@ struct tg_bus {
 	struct tg_list projects;
 	struct tg_hash subs_by_sid;
 	uint64_t turns;
+	struct tg_mesh *mesh;
+	struct tg_uplink *uplink;
 
 	struct tg_store store;
 	struct tg_sizes sizes[2]; /* without headers, and with them */
-	uint64_t lagging;	  /* peers */
+	uint64_t lagging;	  /* peers, claims and windows */
 	struct tg_list paused;	  /* publishers */
 	uv_timer_t next_turn;
 
@@ -110,8 +121,8 @@ struct tg_bus {
 	struct tg_pass *local;
 	struct tg_bus_role local_role;
 
-	struct tg_timeouts connecting;
-	struct tg_timeouts listening;
+	struct tg_timeouts connecting[TG_LIMITS_KINDS];
+	struct tg_timeouts listening[TG_LIMITS_KINDS];
 	struct tg_timeouts lingering;
 	struct tg_timeouts vigils;
 	uv_timer_t tick;
@@ -137,7 +148,7 @@ tg_must_check int tg_bus_listen(struct tg_bus *bus, struct tg_error *error);
 
 /* Starts its thread. Call it in the state folder, once privilege is dropped. */
 tg_must_check int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
-			       const struct tg_datapath *datapath,
+			       struct tg_datapath *datapath,
 			       struct tg_error *error);
 
 /* Takes over what config holds. The caller still frees it as usual. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a client's commands do. Each fault is answered as nats-server does. */
 #include "base/subject.h"
-#include "daemon/bus/peer.h"
+#include "daemon/bus/uplink.h"
 
 /* What one read may fan out to, before the others and the writes get a turn. */
 #define TG_MAX_WORK ((uint64_t)8 * 1024 * 1024)
@@ -74,7 +74,8 @@ static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
 		tg_peer_acknowledge(peer);
 		tg_system_serve(&message);
 		/* A report can be as much work as a whole turn. */
-		tg_peer_yield(peer);
+		if (!peer->conn.paused)
+			tg_peer_yield(peer);
 		return message.body.len;
 	}
 	if (tg_route_must_wait(&message)) {
@@ -107,6 +108,8 @@ static void tg_peer_command(struct tg_peer *peer, const struct tg_op *op)
 		break;
 	case TG_OP_PING:
 		tg_peer_answer_ping(peer);
+		peer->settled = true;
+		tg_client_inform(peer);
 		break;
 	case TG_OP_PONG:
 		break;
@@ -131,36 +134,48 @@ static uint64_t tg_bus_work(const struct tg_bus *bus)
 	return out->bytes + out->messages * TG_DELIVERY_OVERHEAD;
 }
 
+/* Obeys one command, and returns its length; 0 to be offered it again. */
+static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input)
+{
+	struct tg_op op;
+	const size_t line = tg_op_parse(input, &op);
+	size_t body;
+
+	if (!line)
+		return 0;
+	/* The one place that keeps strangers from every command. */
+	if (tg_unlikely(!peer->admitted) && op.verb != TG_OP_CONNECT &&
+	    op.verb != TG_OP_TOO_LONG && !tg_peer_skip_connect(peer))
+		return 0;
+	if (op.verb != TG_OP_PUB && op.verb != TG_OP_HPUB) {
+		tg_peer_command(peer, &op);
+		return line;
+	}
+	body = tg_peer_publish(peer, &op,
+			       (struct tg_str){ input.data + line,
+						input.len - line });
+	return body ? line + body : 0;
+}
+
 size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input)
 {
 	const uint64_t enough = tg_bus_work(peer->bus) + TG_MAX_WORK;
-	size_t taken = 0;
+	size_t taken = 0, len = 1;
 
-	while (taken < input.len && !peer->conn.paused &&
+	while (len && taken < input.len && !peer->conn.paused &&
 	       !tg_peer_is_leaving(peer)) {
-		struct tg_str rest = { input.data + taken, input.len - taken };
-		size_t line, body = 0;
-		struct tg_op op;
+		const struct tg_str rest = { input.data + taken,
+					     input.len - taken };
 
-		line = tg_op_parse(rest, &op);
-		if (!line)
-			break;
-		/* The one place that keeps strangers from every command. */
-		if (tg_unlikely(!peer->project) && op.verb != TG_OP_CONNECT &&
-		    op.verb != TG_OP_TOO_LONG && !tg_peer_skip_connect(peer))
-			break;
-
-		if (op.verb == TG_OP_PUB || op.verb == TG_OP_HPUB) {
-			rest.data += line;
-			rest.len -= line;
-			body = tg_peer_publish(peer, &op, rest);
-			if (!body)
-				break;
-		} else {
-			tg_peer_command(peer, &op);
-		}
-		taken += line + body;
-		if (tg_unlikely(tg_bus_work(peer->bus) > enough))
+		if (peer->kind == TG_PEER_CLIENT)
+			len = tg_client_take(peer, rest);
+		else if (peer->kind == TG_PEER_LINK)
+			len = tg_link_take(tg_link_of(peer), rest);
+		else
+			len = tg_leaf_take(peer->bus->uplink, rest);
+		taken += len;
+		if (tg_unlikely(tg_bus_work(peer->bus) > enough) &&
+		    !peer->conn.paused)
 			tg_peer_yield(peer);
 	}
 	return taken;

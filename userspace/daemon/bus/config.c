@@ -5,6 +5,10 @@
 #include "base/units.h"
 #include "daemon/bus/config.h"
 
+/* All that a link carries waits behind its backlog, so that has to be short. */
+#define TG_LINK_LAG_SHARE 32
+#define TG_USUAL_LINK_LAG ((uint64_t)2 * 1024 * 1024)
+
 int tg_bucket_parse(struct tidegate_settings *settings,
 		    enum tidegate_setting setting, const char *text,
 		    struct tg_error *error)
@@ -77,6 +81,8 @@ int tg_patterns_check(const char *text, struct tg_error *error)
 
 /* clang-format off */
 #define TG_AT(member) offsetof(struct tg_bus_config, member)
+#define TG_CLIENT(member) TG_AT(limits[TG_LIMITS_CLIENT].member)
+#define TG_SERVER(member) TG_AT(limits[TG_LIMITS_SERVER].member)
 #define TG_BUCKET_OPTIONS(prefix, class)				\
 	{ prefix "_token_rate", TG_OPTION_TEXT,				\
 	  TG_AT(buckets[class].token_rate), "", .check = tg_rate_check }, \
@@ -99,20 +105,45 @@ const struct tg_option tg_bus_options[] = {
 	{ "max_subscription_memory", TG_OPTION_SIZE,
 	  TG_AT(max_subscription_memory), "1GiB" },
 	{ "max_payload", TG_OPTION_SIZE, TG_AT(max_payload), "1MiB", .min = 1,
-	  .max = 64U << 20 },
+	  .max = TG_MAX_PAYLOAD },
 	{ "max_buffers", TG_OPTION_SIZE, TG_AT(max_buffers), "1GiB" },
-	{ "client_max_buffer", TG_OPTION_SIZE, TG_AT(client_max_buffer),
-	  "10MB" },
-	{ "client_connect_timeout", TG_OPTION_TIME, TG_AT(connect_timeout_ns),
-	  "10s" },
-	{ "client_read_timeout", TG_OPTION_TIME, TG_AT(read_timeout_ns), "2m" },
+	{ "client_max_buffer", TG_OPTION_SIZE, TG_CLIENT(max_buffer), "10MB" },
+	{ "client_connect_timeout", TG_OPTION_TIME,
+	  TG_CLIENT(connect_timeout_ns), "10s" },
+	{ "client_read_timeout", TG_OPTION_TIME, TG_CLIENT(read_timeout_ns),
+	  "2m" },
 	{ "client_keep_alive_timeout", TG_OPTION_TIME,
-	  TG_AT(keep_alive_timeout_ns), "2m" },
-	{ "client_write_timeout", TG_OPTION_TIME, TG_AT(write_timeout_ns),
+	  TG_CLIENT(keep_alive_timeout_ns), "2m" },
+	{ "client_write_timeout", TG_OPTION_TIME, TG_CLIENT(write_timeout_ns),
 	  "2m" },
 	{ "client_drain_timeout", TG_OPTION_TIME, TG_AT(drain_timeout_ns),
 	  "5s" },
 	{ "watch_interval", TG_OPTION_TIME, TG_AT(watch_interval_ns), "1s" },
+	{ "link_listen", TG_OPTION_TEXT, TG_AT(link_listen), "off",
+	  .check = tg_addresses_check },
+	{ "link_secret", TG_OPTION_TEXT, TG_AT(link_secret), "" },
+	{ "link_tls", TG_OPTION_FLAG, TG_AT(link_tls), "yes" },
+	{ "links", TG_OPTION_TEXT, TG_AT(links), "", .check = tg_links_check },
+	{ "server_names", TG_OPTION_TEXT, TG_AT(server_names), "",
+	  .check = tg_links_check },
+	{ "advertise", TG_OPTION_TEXT, TG_AT(advertise), "",
+	  .check = tg_advertise_check },
+	{ "server_max_buffer", TG_OPTION_SIZE, TG_SERVER(max_buffer), "64MiB" },
+	{ "server_connect_timeout", TG_OPTION_TIME,
+	  TG_SERVER(connect_timeout_ns), "10s" },
+	{ "server_read_timeout", TG_OPTION_TIME, TG_SERVER(read_timeout_ns),
+	  "30s" },
+	{ "server_keep_alive_timeout", TG_OPTION_TIME,
+	  TG_SERVER(keep_alive_timeout_ns), "15s" },
+	{ "server_reconnect_interval", TG_OPTION_TIME,
+	  TG_AT(reconnect_interval_ns), "1s" },
+	{ "leaf", TG_OPTION_TEXT, TG_AT(leaf), "", .check = tg_hub_urls_check },
+	{ "leaf_project", TG_OPTION_TEXT, TG_AT(leaf_project),
+	  TG_DEFAULT_PROJECT, .check = tg_project_check },
+	{ "leaf_credentials", TG_OPTION_TEXT, TG_AT(leaf_credentials), "" },
+	{ "leaf_ca", TG_OPTION_TEXT, TG_AT(leaf_ca), "" },
+	{ "leaf_certificate", TG_OPTION_TEXT, TG_AT(leaf_certificate), "" },
+	{ "leaf_key", TG_OPTION_TEXT, TG_AT(leaf_key), "" },
 	TG_BUCKET_OPTIONS("client", TG_CLASS_CLIENT),
 	TG_BUCKET_OPTIONS("server", TG_CLASS_SERVER),
 	TG_BUCKET_OPTIONS("group", TG_CLASS_GROUP),
@@ -264,12 +295,45 @@ static int tg_bucket_complete(const struct tg_bucket_config *bucket,
 	return 0;
 }
 
+static void tg_limits_complete(struct tg_limits *limits, unsigned int share,
+			       uint64_t unlimited)
+{
+	limits->lag = limits->max_buffer ? limits->max_buffer / share :
+					   unlimited;
+}
+
+static int tg_links_complete(const struct tg_bus_config *config,
+			     struct tg_error *error)
+{
+	const bool linked = config->links[0] || config->server_names[0] ||
+			    strcasecmp(config->link_listen, "off") != 0;
+
+	if (linked && !config->link_secret[0])
+		return tg_fail(
+			error, -EINVAL,
+			"[bus] needs a link_secret for links, the same on each server");
+	if ((linked || config->leaf[0]) &&
+	    strcasecmp(config->listen, "off") == 0)
+		return tg_fail(
+			error, -EINVAL,
+			"[bus] has links or a leaf, but listen = off turns the bus off");
+	if (config->leaf_key[0] && !config->leaf_certificate[0])
+		return tg_fail(error, -EINVAL,
+			       "[bus] leaf_key needs a leaf_certificate");
+	return 0;
+}
+
 int tg_bus_config_complete(struct tg_bus_config *config,
 			   struct tg_datapath_config *datapath,
 			   bool command_file, struct tg_error *error)
 {
 	int err = tg_roles_complete(config, error);
 
+	tg_limits_complete(&config->limits[TG_LIMITS_CLIENT], 2, UINT64_MAX);
+	tg_limits_complete(&config->limits[TG_LIMITS_SERVER], TG_LINK_LAG_SHARE,
+			   TG_USUAL_LINK_LAG);
+	if (!err)
+		err = tg_links_complete(config, error);
 	for (int i = 0; !err && i < TG_BUS_CLASSES; i++)
 		err = tg_bucket_complete(&config->buckets[i], tg_bus_classes[i],
 					 datapath, command_file, error);

@@ -2,10 +2,12 @@
 #ifndef TG_BUS_CONFIG_H
 #define TG_BUS_CONFIG_H
 
+#include "daemon/bus/link_names.h"
 #include "daemon/datapath/datapath.h"
 
 #define TG_MAX_ROLES 256
 #define TG_MAX_BUS_NAME 63
+#define TG_MAX_PAYLOAD (64U << 20)
 #define TG_DEFAULT_PROJECT "default"
 #define TG_SMARTSOCKETS_BURST_INTERVAL "0.5"
 
@@ -29,6 +31,22 @@ struct tg_bucket_config {
 	char *burst_interval;
 };
 
+enum tg_limits_kind {
+	TG_LIMITS_CLIENT,
+	TG_LIMITS_SERVER, /* for links and the uplink */
+	TG_LIMITS_KINDS,
+};
+
+/* When a connection counts as failed. */
+struct tg_limits {
+	uint64_t max_buffer;
+	uint64_t lag; /* bytes that wait, past which it lags */
+	uint64_t connect_timeout_ns;
+	uint64_t read_timeout_ns;
+	uint64_t keep_alive_timeout_ns;
+	uint64_t write_timeout_ns;
+};
+
 /* [bus], and the roles. A limit or a timeout of 0 is none. */
 struct tg_bus_config {
 	char *listen;
@@ -40,14 +58,25 @@ struct tg_bus_config {
 	uint64_t max_subscription_memory;
 	uint64_t max_payload;
 	uint64_t max_buffers;
-	uint64_t client_max_buffer;
-	uint64_t connect_timeout_ns;
-	uint64_t read_timeout_ns;
-	uint64_t keep_alive_timeout_ns;
-	uint64_t write_timeout_ns;
+	struct tg_limits limits[TG_LIMITS_KINDS];
 	uint64_t drain_timeout_ns;
 	uint64_t watch_interval_ns;
 	struct tg_bucket_config buckets[TG_BUS_CLASSES];
+
+	char *link_listen;
+	char *link_secret;
+	bool link_tls;
+	char *links;
+	char *server_names; /* more links */
+	char *advertise;
+	uint64_t reconnect_interval_ns;
+
+	char *leaf;
+	char *leaf_project;
+	char *leaf_credentials;
+	char *leaf_ca;
+	char *leaf_certificate;
+	char *leaf_key;
 
 	struct tg_bus_role roles[TG_MAX_ROLES];
 	unsigned int role_count;

@@ -8,7 +8,7 @@
  * it has no one else: every recipient of its message lags, one of them still
  * drains, and no fair share of its other messages goes to a peer that keeps up.
  */
-#include "daemon/bus/peer.h"
+#include "daemon/bus/mesh.h"
 
 #define TG_WRITE_VECTORS 128
 
@@ -22,21 +22,36 @@
 #define TG_CREDIT_GAP_MS 100
 #define TG_AUDIENCE_MS 500
 
-static void tg_peer_set_lagging(struct tg_peer *peer)
+void tg_bus_count_lagging(struct tg_bus *bus, bool more)
 {
-	struct tg_bus *bus = peer->bus;
-	const uint64_t most = bus->config->client_max_buffer;
-	const bool lagging = most && peer->outbox.pending > most / 2;
-
-	if (lagging == peer->lagging)
-		return;
-	peer->lagging = lagging;
-	if (lagging) {
+	if (more) {
 		bus->lagging++;
 	} else {
 		bus->lagging--;
 		tg_bus_wake(bus);
 	}
+}
+
+static void tg_peer_set_lagging(struct tg_peer *peer)
+{
+	const bool lagging = peer->outbox.pending > tg_peer_limits(peer)->lag;
+
+	if (lagging == peer->lagging)
+		return;
+	peer->lagging = lagging;
+	tg_bus_count_lagging(peer->bus, lagging);
+}
+
+void tg_peer_review_behind(struct tg_peer *peer)
+{
+	struct tg_list *link;
+
+	if (!peer->behind || tg_peer_is_behind(peer))
+		return;
+	peer->behind = false;
+	tg_list_for_each(link, &peer->subs)
+		tg_interest_set_behind(
+			tg_container_of(link, struct tg_sub, in_peer), false);
 }
 
 void tg_peer_discard_output(struct tg_peer *peer)
@@ -63,6 +78,7 @@ bool tg_peer_write(struct tg_peer *peer)
 	if (peer->conn.broken)
 		tg_peer_discard_output(peer);
 	tg_peer_set_lagging(peer);
+	tg_peer_review_behind(peer);
 	if (outbox->pending)
 		tg_peer_watch_output(peer);
 	return !outbox->pending;
@@ -74,39 +90,68 @@ bool tg_peer_write(struct tg_peer *peer)
  */
 bool tg_peer_relieve(struct tg_peer *peer)
 {
+	const uint64_t most = tg_peer_limits(peer)->max_buffer;
+
 	if (tg_peer_is_leaving(peer))
 		return false;
 	if (!peer->conn.blocked)
 		tg_peer_write(peer);
 	tg_peer_set_lagging(peer);
-	if (tg_outbox_backlog(&peer->outbox) >
-	    peer->bus->config->client_max_buffer)
+	if (most && tg_outbox_backlog(&peer->outbox) > most)
 		tg_peer_cut(peer, TG_PARTING_CLIENT_MAX_BUFFER);
 	return !tg_peer_is_leaving(peer);
 }
 
 void tg_peer_send(struct tg_peer *peer, struct tg_str line)
 {
-	char *at;
+	char *at = tg_peer_claim(peer, line.len);
 
-	if (!tg_peer_has_room(peer))
-		return;
-	at = tg_outbox_claim(&peer->outbox, &peer->bus->store, line.len);
-	if (!at) {
-		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
-		return;
+	if (at)
+		tg_outbox_commit(&peer->outbox,
+				 mempcpy(at, line.data, line.len));
+}
+
+static bool tg_peer_copy(struct tg_peer *peer, struct tg_str bytes)
+{
+	while (bytes.len) {
+		const size_t len = TG_MIN(bytes.len, TG_MAX_CLAIM);
+		char *at = tg_outbox_claim(&peer->outbox, &peer->bus->store,
+					   len);
+
+		if (!at)
+			return false;
+		tg_outbox_commit(&peer->outbox, mempcpy(at, bytes.data, len));
+		bytes = (struct tg_str){ bytes.data + len, bytes.len - len };
 	}
-	tg_outbox_commit(&peer->outbox, mempcpy(at, line.data, line.len));
+	return true;
+}
+
+void tg_peer_append(struct tg_peer *peer, struct tg_str bytes,
+		    struct tg_body **shared)
+{
+	struct tg_store *store = &peer->bus->store;
+	bool good;
+
+	if (peer->conn.closing)
+		return;
+	if (shared && bytes.len >= TG_MIN_SHARED) {
+		if (!*shared)
+			*shared = tg_body_new(store, bytes);
+		good = *shared &&
+		       tg_outbox_share(&peer->outbox, store, *shared, 0);
+	} else {
+		good = tg_peer_copy(peer, bytes);
+	}
+	if (!good)
+		tg_peer_cut(peer, TG_PARTING_SERVER_FAULT);
 	tg_conn_flush(&peer->conn);
 }
 
 /* Two are kept, since the latest is often the one that lags now. */
-void tg_peer_note_audience(struct tg_peer *publisher,
-			   const struct tg_peer *recipient)
+void tg_peer_note_audience(struct tg_peer *publisher, uint64_t id)
 {
 	const uint32_t now_ms = tg_loop_now_ms(&publisher->bus->loop);
 	struct tg_audience *audience = publisher->audience;
-	const uint32_t id = tg_peer_id(recipient);
 
 	if (audience->id != id) {
 		const struct tg_audience other = audience[1];
@@ -121,6 +166,19 @@ void tg_peer_note_audience(struct tg_peer *publisher,
 	audience->when_ms = now_ms;
 }
 
+static bool tg_audience_keeps_up(const struct tg_bus *bus, uint64_t id)
+{
+	const struct tg_claim *claim;
+	const struct tg_peer *peer;
+
+	if (id & TG_CLAIM_KEY) {
+		claim = tg_claim_by_key(bus->mesh, id);
+		return claim && !tg_sub_lags(claim->sub);
+	}
+	peer = tg_peer_find(bus, id);
+	return peer && !peer->lagging && !tg_peer_is_leaving(peer);
+}
+
 bool tg_peer_spend_credit(struct tg_peer *publisher, size_t size)
 {
 	const struct tg_bus *bus = publisher->bus;
@@ -129,11 +187,8 @@ bool tg_peer_spend_credit(struct tg_peer *publisher, size_t size)
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(publisher->audience); i++) {
 		struct tg_audience *audience = &publisher->audience[i];
-		const uint32_t age = (uint32_t)bus->last_id - audience->id;
-		const struct tg_peer *peer = tg_peer_find(bus,
-							  bus->last_id - age);
 
-		if (peer && !peer->lagging && !tg_peer_is_leaving(peer) &&
+		if (tg_audience_keeps_up(bus, audience->id) &&
 		    now_ms - audience->when_ms < TG_AUDIENCE_MS &&
 		    audience->credit >= cost) {
 			audience->credit -= cost;

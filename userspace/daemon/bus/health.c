@@ -36,11 +36,6 @@ static struct tg_peer *tg_peer_at(struct tg_timeout *timeout)
 	return tg_container_of(timeout, struct tg_peer, timeout);
 }
 
-static bool tg_has_passed(uint64_t since_ms, uint64_t now_ms, uint64_t limit_ns)
-{
-	return limit_ns && (now_ms - since_ms) * TG_NS_PER_MS >= limit_ns;
-}
-
 static uint32_t tg_peer_retransmissions(const struct tg_peer *peer)
 {
 	struct tcp_info info = { 0 };
@@ -122,7 +117,7 @@ static void tg_vigil_look(struct tg_timeout *timeout)
 	struct tg_vigil *vigil = tg_container_of(timeout, struct tg_vigil,
 						 timeout);
 	struct tg_peer *peer = vigil->peer;
-	const struct tg_bus_config *config = peer->bus->config;
+	const struct tg_limits *limits = tg_peer_limits(peer);
 	const uint64_t now_ms = tg_loop_now_ms(&peer->bus->loop);
 
 	if (tg_peer_is_leaving(peer) ||
@@ -133,20 +128,22 @@ static void tg_vigil_look(struct tg_timeout *timeout)
 	tg_vigil_measure(vigil, now_ms);
 	tg_timeout_start(timeout, &peer->bus->vigils);
 	peer->stalled = tg_has_passed(vigil->progress_ms, now_ms,
-				      config->drain_timeout_ns);
+				      peer->bus->config->drain_timeout_ns);
+	tg_peer_review_behind(peer);
 
-	if (tg_has_passed(vigil->progress_ms, now_ms, config->write_timeout_ns))
+	if (tg_has_passed(vigil->progress_ms, now_ms, limits->write_timeout_ns))
 		tg_peer_cut(peer, TG_PARTING_WRITE_TIMEOUT);
 	else if (vigil->probe_ms &&
 		 tg_has_passed(vigil->probe_ms, now_ms,
-			       config->keep_alive_timeout_ns))
-		tg_peer_dismiss(peer, TG_PARTING_KEEP_ALIVE_TIMEOUT,
+			       limits->keep_alive_timeout_ns))
+		tg_peer_give_up(peer, TG_PARTING_KEEP_ALIVE_TIMEOUT,
 				"Stale Connection");
 }
 
 void tg_peer_heard(struct tg_peer *peer)
 {
-	tg_timeout_start(&peer->timeout, &peer->bus->listening);
+	tg_timeout_start(&peer->timeout,
+			 &peer->bus->listening[tg_peer_limits_kind(peer)]);
 	if (peer->vigil)
 		peer->vigil->probe_ms = 0;
 }
@@ -156,12 +153,13 @@ static void tg_peer_probe(struct tg_timeout *timeout)
 	struct tg_peer *peer = tg_peer_at(timeout);
 	struct tg_bus *bus = peer->bus;
 
-	tg_timeout_start(timeout, &bus->listening);
+	tg_timeout_start(timeout, &bus->listening[tg_peer_limits_kind(peer)]);
 	/* The silence of a paused publisher is of our own making. */
 	if (peer->conn.paused || (peer->vigil && peer->vigil->probe_ms))
 		return;
 	tg_peer_send(peer, TG_STR("PING\r\n"));
-	if (!bus->config->keep_alive_timeout_ns || tg_peer_is_leaving(peer))
+	if (!tg_peer_limits(peer)->keep_alive_timeout_ns ||
+	    tg_peer_is_leaving(peer))
 		return;
 	tg_peer_watch_output(peer);
 	peer->vigil->probe_ms = tg_loop_now_ms(&bus->loop);
@@ -200,7 +198,7 @@ static void tg_peer_never_connected(struct tg_timeout *timeout)
 	if (peer->conn.tls && !SSL_is_init_finished(peer->conn.tls))
 		tg_peer_cut(peer, TG_PARTING_CONNECT_TIMEOUT);
 	else
-		tg_peer_dismiss(peer, TG_PARTING_CONNECT_TIMEOUT,
+		tg_peer_give_up(peer, TG_PARTING_CONNECT_TIMEOUT,
 				"Authentication Timeout");
 }
 
@@ -213,15 +211,23 @@ void tg_health_init(struct tg_bus *bus)
 {
 	struct tg_loop *loop = &bus->loop;
 
-	tg_timeouts_init(&bus->connecting, loop, 0, tg_peer_never_connected);
-	tg_timeouts_init(&bus->listening, loop, 0, tg_peer_probe);
+	for (int kind = 0; kind < TG_LIMITS_KINDS; kind++) {
+		tg_timeouts_init(&bus->connecting[kind], loop, 0,
+				 tg_peer_never_connected);
+		tg_timeouts_init(&bus->listening[kind], loop, 0, tg_peer_probe);
+	}
 	tg_timeouts_init(&bus->lingering, loop, TG_LINGER_NS, tg_peer_lingered);
 	tg_timeouts_init(&bus->vigils, loop, TG_VIGIL_NS, tg_vigil_look);
 }
 
 void tg_health_configure(struct tg_bus *bus)
 {
-	tg_timeouts_set_period(&bus->connecting,
-			       bus->config->connect_timeout_ns);
-	tg_timeouts_set_period(&bus->listening, bus->config->read_timeout_ns);
+	for (int kind = 0; kind < TG_LIMITS_KINDS; kind++) {
+		const struct tg_limits *limits = &bus->config->limits[kind];
+
+		tg_timeouts_set_period(&bus->connecting[kind],
+				       limits->connect_timeout_ns);
+		tg_timeouts_set_period(&bus->listening[kind],
+				       limits->read_timeout_ns);
+	}
 }

@@ -113,7 +113,11 @@ void tg_index_add(struct tg_index *index, struct tg_sub *sub,
 	while (pattern.len)
 		sub->node = tg_node_descend(index, sub->node,
 					    tg_str_cut(&pattern, '.'));
-	tg_list_append(&sub->node->subs, &sub->in_node);
+	if (sub->remote)
+		tg_list_prepend(&sub->node->subs, &sub->in_node);
+	else
+		tg_list_append(&sub->node->subs, &sub->in_node);
+	index->remote += sub->remote;
 	index->generation++;
 	index->count++;
 }
@@ -125,6 +129,7 @@ void tg_index_remove(struct tg_index *index, struct tg_sub *sub)
 	tg_list_remove(&sub->in_node);
 	index->generation++;
 	index->count--;
+	index->remote -= sub->remote;
 
 	for (; node->parent && tg_list_empty(&node->subs) && !node->literals &&
 	       !node->first && !node->any && !node->rest;
@@ -288,9 +293,12 @@ void tg_sub_pattern(const struct tg_sub *sub, struct tg_buf *out)
 	tg_node_path(sub->node, out);
 }
 
-const struct tg_sub *tg_sub_eldest(const struct tg_sub *sub)
+bool tg_sub_is_eldest(const struct tg_sub *sub)
 {
-	return tg_container_of(sub->node->subs.next, struct tg_sub, in_node);
+	const struct tg_list *before = sub->in_node.prev;
+
+	return before == &sub->node->subs ||
+	       tg_container_of(before, struct tg_sub, in_node)->remote;
 }
 
 const struct tg_sub *tg_sub_younger(const struct tg_sub *sub)

@@ -22,7 +22,10 @@ struct tg_sub {
 
 	struct tg_hash_link by_sid;
 	struct tg_list in_peer;
-	struct tg_peer *peer;
+	union {
+		struct tg_peer *peer;
+		struct tg_claim *claim; /* if it is remote */
+	};
 	uint64_t delivered;
 	uint64_t limit; /* of delivered; 0: none */
 	uint64_t turn;	/* when its group last picked it */
@@ -31,6 +34,9 @@ struct tg_sub {
 	uint8_t balance;    /* enum tg_balance */
 	bool screened : 1;  /* its pattern reaches subjects that are denied */
 	bool system : 1;    /* it is in the bus's own index, not a project's */
+	bool remote : 1;    /* it stands for subscribers on another server */
+	bool hub : 1;	    /* for those beyond an uplink, here or there */
+	bool behind : 1;    /* other servers' publishers are to wait for it */
 	char names[];	    /* the sid, then the queue */
 };
 
@@ -59,6 +65,7 @@ struct tg_index {
 	struct tg_hash literals; /* nodes, by parent and token */
 	uint64_t generation;
 	size_t count;
+	size_t remote;	       /* of those */
 	struct tg_memo *memos; /* of recent matches */
 	struct tg_memo *large; /* the one that may hold much memory */
 	struct tg_buf members;
@@ -84,8 +91,8 @@ size_t tg_sub_cost(const struct tg_sub *sub);
 /* Appends the pattern, which only the tree knows. */
 void tg_sub_pattern(const struct tg_sub *sub, struct tg_buf *out);
 
-/* Steps through the subscriptions of one pattern, oldest first. */
-const struct tg_sub *tg_sub_eldest(const struct tg_sub *sub);
+/* For stepping through the local subscriptions of one pattern, oldest first. */
+bool tg_sub_is_eldest(const struct tg_sub *sub);
 const struct tg_sub *tg_sub_younger(const struct tg_sub *sub);
 
 #endif /* TG_BUS_INDEX_H */

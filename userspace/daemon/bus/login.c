@@ -6,7 +6,6 @@
  */
 #include <stdlib.h>
 
-#include "base/json_reader.h"
 #include "base/log.h"
 #include "daemon/bus/peer.h"
 
@@ -96,9 +95,17 @@ static void tg_peer_admit(struct tg_peer *peer, struct tg_str project)
 				"there is no such project");
 		return;
 	}
+	peer->admitted = true;
 	peer->project->peers += !peer->observer;
 	tg_peer_heard(peer);
 	tg_announce_peer(peer, true);
+}
+
+/* The hub's commands are not a client's, so the pass gives it no privilege. */
+void tg_peer_admit_hub(struct tg_peer *peer, const struct tg_project *project)
+{
+	tg_peer_take_pass(peer, peer->bus->local);
+	tg_peer_admit(peer, tg_str(project->name));
 }
 
 static void tg_peer_welcome(struct tg_peer *peer, struct tg_str project)
@@ -251,29 +258,6 @@ void tg_passes_free(struct tg_bus *bus)
 	tg_hash_free(&bus->passes_by_proof);
 }
 
-/* Appends a member of CONNECT; false if it is not there, or is empty. */
-static bool tg_option_text(const struct tg_json *options, const char *key,
-			   struct tg_buf *out)
-{
-	struct tg_json value;
-
-	if (!tg_json_get(options, key, &value) ||
-	    value.type != TG_JSON_STRING || !value.text.len)
-		return false;
-	tg_json_unescape(out, &value);
-	return true;
-}
-
-static bool tg_option_flag(const struct tg_json *options, const char *key,
-			   bool fallback)
-{
-	struct tg_json value;
-
-	if (!tg_json_get(options, key, &value) || value.type == TG_JSON_NULL)
-		return fallback;
-	return value.type == TG_JSON_TRUE;
-}
-
 static bool tg_peer_find_proof(const struct tg_peer *peer,
 			       const struct tg_json *options,
 			       enum tg_proof_kind *kind, struct tg_buf *proof)
@@ -338,6 +322,7 @@ static void tg_peer_set_options(struct tg_peer *peer,
 	peer->headers = tg_option_flag(options, "headers", peer->headers);
 	peer->no_responders = tg_option_flag(options, "no_responders",
 					     peer->no_responders);
+	peer->takes_info |= tg_option_number(options, "protocol") > 0;
 	if (peer->local && !peer->project)
 		peer->observer = tg_option_flag(options, "observer", false);
 	if (!peer->name && tg_option_text(options, "name", &name)) {

@@ -7,7 +7,7 @@
 
 #include "base/json_writer.h"
 #include "base/log.h"
-#include "daemon/bus/peer.h"
+#include "daemon/bus/uplink.h"
 
 /* A backlog has to wait in the outbox, where the limits can see it. */
 #define TG_MAX_UNSENT_IN_SOCKET (128 * 1024)
@@ -26,7 +26,20 @@ const char *const tg_parting_names[TG_PARTINGS] = {
 	[TG_PARTING_MAX_BUFFERS] = "max_buffers",
 	[TG_PARTING_MAX_SUBSCRIPTION_MEMORY] = "max_subscription_memory",
 	[TG_PARTING_RETENTION] = "retention",
+	[TG_PARTING_STANDBY] = "standby",
 };
+
+struct tg_parting_text tg_peer_parting(const struct tg_peer *peer)
+{
+	struct tg_str name = tg_str(tg_parting_names[peer->parting]);
+	const bool server = peer->kind != TG_PEER_CLIENT &&
+			    tg_str_skip(&name, TG_STR("client_"));
+	struct tg_parting_text result;
+
+	snprintf(result.text, sizeof(result.text), "%s%s",
+		 server ? "server_" : "", name.data);
+	return result;
+}
 
 static struct tg_peer *tg_peer_of(struct tg_conn *conn)
 {
@@ -74,7 +87,8 @@ static void tg_peer_note_parting(struct tg_peer *peer, enum tg_parting why)
 		return;
 	peer->parting = why;
 	/* Strangers are only counted, or they could fill the log. */
-	if (peer->project && why != TG_PARTING_CLOSED)
+	if (peer->kind == TG_PEER_CLIENT && peer->admitted &&
+	    why != TG_PARTING_CLOSED)
 		tg_log("bus: dropped client %ju '%s' of user '%s' at %s: %s",
 		       (uintmax_t)tg_peer_id(peer), tg_peer_name(peer),
 		       peer->pass->identity.name, tg_peer_address(peer).text,
@@ -115,13 +129,38 @@ void tg_peer_cut(struct tg_peer *peer, enum tg_parting why)
 	tg_peer_keeps_input(peer, 0);
 }
 
+void tg_peer_give_up(struct tg_peer *peer, enum tg_parting why,
+		     const char *error)
+{
+	if (peer->kind == TG_PEER_CLIENT)
+		tg_peer_dismiss(peer, why, error);
+	else
+		tg_peer_cut(peer, why);
+}
+
 /* What a peer sent before it hung up is obeyed first. */
 static void tg_peer_hangup(struct tg_conn *conn)
 {
+	struct tg_peer *peer = tg_peer_of(conn);
+
 	if (conn->paused || conn->resumed)
-		tg_peer_count_input(tg_peer_of(conn));
+		tg_peer_count_input(peer);
 	else
-		tg_peer_dismiss(tg_peer_of(conn), TG_PARTING_CLOSED, NULL);
+		tg_peer_give_up(peer, TG_PARTING_CLOSED, NULL);
+}
+
+size_t tg_peer_cut_line(struct tg_peer *peer, struct tg_str input, size_t most,
+			struct tg_str *line)
+{
+	const char *end = memchr(input.data, '\n', TG_MIN(input.len, most));
+
+	if (!end) {
+		if (input.len >= most)
+			tg_peer_cut(peer, TG_PARTING_PROTOCOL);
+		return 0;
+	}
+	*line = tg_str_trim((struct tg_str){ input.data, end - input.data });
+	return end + 1 - input.data;
 }
 
 static size_t tg_peer_input(struct tg_conn *conn, struct tg_str bytes)
@@ -131,7 +170,7 @@ static size_t tg_peer_input(struct tg_conn *conn, struct tg_str bytes)
 
 	if (tg_peer_is_leaving(peer))
 		taken = bytes.len;
-	else if (peer->project)
+	else if (peer->admitted)
 		tg_peer_heard(peer);
 	tg_peer_keeps_input(peer, bytes.len - taken);
 	if (tg_bus_is_overfull(peer->bus))
@@ -164,19 +203,26 @@ static void tg_peer_closed(struct tg_conn *conn)
 	tg_list_remove(&peer->waiting);
 	tg_peer_discard_output(peer);
 	tg_peer_keeps_input(peer, 0);
+	if (peer->kind == TG_PEER_LINK)
+		tg_link_closed(tg_link_of(peer));
+	else if (peer->kind == TG_PEER_HUB)
+		tg_uplink_closed(bus->uplink);
 	while ((link = tg_list_pop(&peer->subs)))
 		tg_sub_end(tg_container_of(link, struct tg_sub, in_peer));
 	if (peer->project) {
 		peer->project->peers -= !peer->observer;
 		tg_announce_peer(peer, false);
 	}
-	TG_COUNT(bus->stats.partings[peer->parting], 1);
+	if (peer->kind == TG_PEER_CLIENT) {
+		TG_COUNT(bus->stats.partings[peer->parting], 1);
+		tg_listener_leave(peer->local ? &bus->local_listener :
+						&bus->listener);
+	}
 
 	tg_peer_end_vigil(peer);
 	tg_timeout_stop(&peer->timeout);
 	tg_list_remove(&peer->link);
 	tg_hash_remove(&bus->peers_by_id, &peer->by_id);
-	tg_listener_leave(peer->local ? &bus->local_listener : &bus->listener);
 	tg_peer_drop_pass(peer);
 	free(peer->name);
 	free(peer);
@@ -190,46 +236,67 @@ static const struct tg_conn_ops tg_peer_ops = {
 	.closed = tg_peer_closed,
 };
 
-/* INFO precedes the TLS handshake, and an empty socket always takes it. */
-static void tg_peer_greet(const struct tg_peer *peer)
+static void tg_client_write_info(const struct tg_peer *peer,
+				 struct tg_buf *info)
 {
 	const struct tg_bus *bus = peer->bus;
 	const struct tg_bus_config *config = bus->config;
+
+	tg_buf_add(info, TG_STR("INFO {"));
+	tg_json_string(info, "server_id", bus->id);
+	tg_json_string(info, "server_name", tg_bus_name(bus));
+	tg_json_string(info, "version", TG_NATS_VERSION);
+	tg_json_string(info, "tidegate", TG_VERSION);
+	tg_json_uint(info, "proto", 1);
+	tg_json_bool(info, "headers", true);
+	tg_json_uint(info, "max_payload", config->max_payload);
+	tg_json_uint(info, "client_id", tg_peer_id(peer));
+	if (!config->anonymous && !peer->local)
+		tg_json_bool(info, "auth_required", true);
+	if (peer->conn.tls)
+		tg_json_bool(info, "tls_required", true);
+	if (bus->mesh->urls.len) {
+		tg_json_open_array(info, "connect_urls");
+		tg_buf_add(info, tg_buf_str(&bus->mesh->urls));
+		tg_json_close_array(info);
+	}
+	tg_buf_add(info, TG_STR("}\r\n"));
+}
+
+void tg_client_inform(struct tg_peer *peer)
+{
 	struct tg_buf info = { 0 };
 
-	tg_buf_add(&info, TG_STR("INFO {"));
-	tg_json_string(&info, "server_id", bus->id);
-	tg_json_string(&info, "server_name", tg_bus_name(bus));
-	tg_json_string(&info, "version", TG_NATS_VERSION);
-	tg_json_string(&info, "tidegate", TG_VERSION);
-	tg_json_uint(&info, "proto", 1);
-	tg_json_bool(&info, "headers", true);
-	tg_json_uint(&info, "max_payload", config->max_payload);
-	tg_json_uint(&info, "client_id", tg_peer_id(peer));
-	if (!config->anonymous && !peer->local)
-		tg_json_bool(&info, "auth_required", true);
-	if (peer->conn.tls)
-		tg_json_bool(&info, "tls_required", true);
-	tg_buf_add(&info, TG_STR("}\r\n"));
-	send(peer->conn.fd, info.data, info.len, MSG_NOSIGNAL);
+	if (!peer->outdated || !peer->takes_info || !peer->settled)
+		return;
+	peer->outdated = false;
+	tg_client_write_info(peer, &info);
+	if (!info.failed)
+		tg_peer_send(peer, tg_buf_str(&info));
 	tg_buf_free(&info);
 }
 
-void tg_peer_accept(struct tg_bus *bus, int fd, bool local)
+void tg_clients_inform(struct tg_bus *bus)
+{
+	struct tg_peer *peer;
+
+	tg_for_each_peer(peer, bus) {
+		peer->outdated = true;
+		tg_client_inform(peer);
+	}
+}
+
+int tg_peer_open(struct tg_peer *peer, struct tg_bus *bus,
+		 enum tg_peer_kind kind, int fd, struct tg_tls *tls)
 {
 	const int most_unsent = TG_MAX_UNSENT_IN_SOCKET;
-	struct tg_peer *peer = tg_zalloc(sizeof(*peer));
+	const int err = tg_conn_open(&peer->conn, &bus->loop, &tg_peer_ops, fd,
+				     tls);
 
-	if (tg_conn_open(&peer->conn, &bus->loop, &tg_peer_ops, fd,
-			 local ? NULL : bus->tls)) {
-		tg_listener_leave(local ? &bus->local_listener :
-					  &bus->listener);
-		free(peer);
-		return;
-	}
+	if (err)
+		return err;
 	peer->bus = bus;
-	peer->local = local;
-	peer->echo = peer->verbose = peer->pedantic = true;
+	peer->kind = kind;
 	peer->since_ms = tg_loop_now_ms(&bus->loop);
 	tg_list_init(&peer->subs);
 	tg_list_init(&peer->waiting);
@@ -237,12 +304,33 @@ void tg_peer_accept(struct tg_bus *bus, int fd, bool local)
 	/* Ids count up, so each is as good as its hash. */
 	tg_hash_add(&bus->peers_by_id, &peer->by_id, ++bus->last_id);
 	tg_timeout_init(&peer->timeout);
-	tg_timeout_start(&peer->timeout, &bus->connecting);
-
-	if (!local)
+	tg_timeout_start(&peer->timeout,
+			 &bus->connecting[tg_peer_limits_kind(peer)]);
+	if (!peer->local)
 		setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent,
 			   sizeof(most_unsent));
+	return 0;
+}
+
+void tg_peer_accept(struct tg_bus *bus, int fd, bool local)
+{
+	struct tg_peer *peer = tg_zalloc(sizeof(*peer));
+	struct tg_buf info = { 0 };
+
+	peer->local = local;
+	if (tg_peer_open(peer, bus, TG_PEER_CLIENT, fd,
+			 local ? NULL : bus->tls)) {
+		tg_listener_leave(local ? &bus->local_listener :
+					  &bus->listener);
+		free(peer);
+		return;
+	}
+	peer->echo = peer->verbose = peer->pedantic = true;
 	if (!local && bus->kernel)
 		tg_conn_watch(&peer->conn);
-	tg_peer_greet(peer);
+
+	/* INFO precedes the TLS handshake, and an empty socket always takes it. */
+	tg_client_write_info(peer, &info);
+	send(fd, info.data, info.len, MSG_NOSIGNAL);
+	tg_buf_free(&info);
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
 #include "daemon/bus/protocol.h"
 
 #define TG_MAX_DIGITS 18
@@ -60,6 +62,14 @@ static __always_inline bool tg_take_size(struct tg_str *line, uint64_t *size)
 		start--;
 	line->len = start - line->data;
 	return tg_parse_number((struct tg_str){ start, end - start }, size);
+}
+
+bool tg_line_take_size(struct tg_str *line, uint64_t *size)
+{
+	const bool good = tg_take_size(line, size);
+
+	*line = tg_str_trim(*line);
+	return good;
 }
 
 /* SUBJECT [REPLY] [HEADER_SIZE] SIZE */
@@ -162,4 +172,45 @@ size_t tg_op_parse(struct tg_str input, struct tg_op *op)
 	if (!tg_parse_args(op, line))
 		op->verb = TG_OP_MALFORMED;
 	return end + 1 - input.data;
+}
+
+bool tg_is_error_line(struct tg_str line, struct tg_error *error)
+{
+	if (!tg_str_skip(&line, TG_STR("-ERR ")))
+		return false;
+	if (tg_str_skip(&line, TG_STR("'")) && line.len)
+		line.len--;
+	tg_error_set(error, "%.*s", TG_STR_ARG(line));
+	return true;
+}
+
+bool tg_option_text(const struct tg_json *options, const char *key,
+		    struct tg_buf *out)
+{
+	struct tg_json value;
+
+	if (!tg_json_get(options, key, &value) ||
+	    value.type != TG_JSON_STRING || !value.text.len)
+		return false;
+	tg_json_unescape(out, &value);
+	return true;
+}
+
+bool tg_option_flag(const struct tg_json *options, const char *key,
+		    bool fallback)
+{
+	struct tg_json value;
+
+	if (!tg_json_get(options, key, &value) || value.type == TG_JSON_NULL)
+		return fallback;
+	return value.type == TG_JSON_TRUE;
+}
+
+uint64_t tg_option_number(const struct tg_json *options, const char *key)
+{
+	struct tg_json value;
+
+	if (!tg_json_get(options, key, &value) || value.type != TG_JSON_NUMBER)
+		return 0;
+	return strtoull(value.text.data, NULL, 10);
 }

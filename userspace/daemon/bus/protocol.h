@@ -3,7 +3,7 @@
 #ifndef TG_BUS_PROTOCOL_H
 #define TG_BUS_PROTOCOL_H
 
-#include "base/str.h"
+#include "base/json_reader.h"
 
 #define TG_MAX_CONTROL_LINE 4096 /* without its line end */
 
@@ -40,5 +40,20 @@ struct tg_op {
  * whole yet. It keeps no state, so it cannot matter how the input was split.
  */
 size_t tg_op_parse(struct tg_str input, struct tg_op *op);
+
+/* Takes the last word off the line, as a number, with the blanks before it. */
+tg_must_check bool tg_line_take_size(struct tg_str *line, uint64_t *size);
+
+/* If the line is an -ERR, puts its text in error. */
+bool tg_is_error_line(struct tg_str line, struct tg_error *error);
+
+/* Appends a member of CONNECT or INFO; false if it is not there, or is empty. */
+bool tg_option_text(const struct tg_json *options, const char *key,
+		    struct tg_buf *out);
+bool tg_option_flag(const struct tg_json *options, const char *key,
+		    bool fallback);
+
+/* 0 if it is not there. */
+uint64_t tg_option_number(const struct tg_json *options, const char *key);
 
 #endif /* TG_BUS_PROTOCOL_H */

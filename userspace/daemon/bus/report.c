@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* What the bus tells of itself, as rows of JSON. */
 #include "base/json_writer.h"
-#include "daemon/bus/peer.h"
+#include "daemon/bus/mesh.h"
 
-static void tg_describe_traffic(const struct tg_traffic *traffic,
-				struct tg_buf *out)
+void tg_describe_traffic(const struct tg_traffic *traffic, struct tg_buf *out)
 {
 	tg_json_uint(out, "messages_in", TG_READ_ONCE(traffic->in.messages));
 	tg_json_uint(out, "bytes_in", TG_READ_ONCE(traffic->in.bytes));
@@ -12,9 +11,16 @@ static void tg_describe_traffic(const struct tg_traffic *traffic,
 	tg_json_uint(out, "bytes_out", TG_READ_ONCE(traffic->out.bytes));
 }
 
+void tg_describe_place(const struct tg_bus *bus,
+		       const struct tg_project *project, struct tg_buf *out)
+{
+	tg_json_string(out, "server", tg_bus_name(bus));
+	tg_json_string(out, "project", project->name);
+}
+
 static void tg_identify_peer(const struct tg_peer *peer, struct tg_buf *out)
 {
-	tg_json_string(out, "project", peer->project->name);
+	tg_describe_place(peer->bus, peer->project, out);
 	tg_json_uint(out, "id", tg_peer_id(peer));
 	tg_json_string(out, "name", peer->name);
 }
@@ -49,7 +55,7 @@ static void tg_describe_buffer(const struct tg_peer *peer, struct tg_buf *out)
 		state = "lagging";
 	tg_identify_peer(peer, out);
 	tg_json_uint(out, "pending", peer->outbox.pending);
-	tg_json_uint(out, "limit", peer->bus->config->client_max_buffer);
+	tg_json_uint(out, "limit", tg_peer_limits(peer)->max_buffer);
 	tg_json_string(out, "state", state);
 	tg_json_bool(out, "paused", peer->conn.paused);
 }
@@ -61,23 +67,33 @@ static void tg_describe_peer_traffic(const struct tg_peer *peer,
 	tg_describe_traffic(&peer->traffic, out);
 }
 
-void tg_describe_subject(const struct tg_sub *sub, struct tg_buf *out)
+void tg_describe_pattern(const struct tg_sub *sub, struct tg_buf *out)
 {
 	struct tg_buf pattern = { 0 };
 
 	tg_sub_pattern(sub, &pattern);
-	tg_json_string(out, "project", sub->peer->project->name);
 	tg_json_str(out, "subject", tg_buf_str(&pattern));
 	tg_buf_free(&pattern);
+}
+
+void tg_describe_queue(const struct tg_sub *sub, struct tg_buf *out)
+{
+	if (sub->queue_len)
+		tg_json_str(out, "queue", tg_sub_queue(sub));
+	else
+		tg_json_null(out, "queue");
+}
+
+void tg_describe_subject(const struct tg_sub *sub, struct tg_buf *out)
+{
+	tg_describe_place(sub->peer->bus, sub->peer->project, out);
+	tg_describe_pattern(sub, out);
 }
 
 void tg_describe_sub(const struct tg_sub *sub, struct tg_buf *out)
 {
 	tg_describe_subject(sub, out);
-	if (sub->queue_len)
-		tg_json_str(out, "queue", tg_sub_queue(sub));
-	else
-		tg_json_null(out, "queue");
+	tg_describe_queue(sub, out);
 	tg_json_uint(out, "client", tg_peer_id(sub->peer));
 	tg_json_str(out, "sid", tg_sub_sid(sub));
 	tg_json_uint(out, "delivered", sub->delivered);
@@ -153,7 +169,7 @@ static void tg_subject_row(const struct tg_sub *sub, struct tg_buf *out)
 {
 	uint64_t count = 0, delivered = 0;
 
-	if (sub != tg_sub_eldest(sub))
+	if (!tg_sub_is_eldest(sub))
 		return;
 	tg_json_open_object(out, NULL);
 	tg_describe_subject(sub, out);
@@ -183,22 +199,13 @@ static void tg_report_project(struct tg_bus *bus,
 			      struct tg_buf *out)
 {
 	tg_json_open_object(out, NULL);
-	tg_json_string(out, "project", project->name);
+	tg_describe_place(bus, project, out);
 	tg_json_uint(out, "clients", project->peers);
-	tg_json_uint(out, "subscriptions", project->index.count);
+	tg_json_uint(out, "subscriptions",
+		     project->index.count - project->index.remote);
 	tg_describe_traffic(&project->traffic, out);
 	tg_json_close_object(out);
 }
-
-const struct tg_topic tg_topics[] = {
-	{ "projects", tg_report_project, .periodic = true },
-	{ "clients", tg_report_clients },
-	{ "subjects", tg_report_subjects },
-	{ "subscriptions", tg_report_subscriptions },
-	{ "buffers", tg_report_buffers, .periodic = true },
-	{ "traffic", tg_report_traffic, .periodic = true },
-	{ 0 },
-};
 
 static void tg_describe_load(const struct tg_bus *bus, struct tg_buf *out)
 {
@@ -212,9 +219,10 @@ static void tg_describe_load(const struct tg_bus *bus, struct tg_buf *out)
 	tg_describe_traffic(&stats->traffic, out);
 }
 
-void tg_report_servers(struct tg_bus *bus, struct tg_buf *out)
+static void tg_report_server(struct tg_bus *bus,
+			     const struct tg_project *unused,
+			     struct tg_buf *out)
 {
-	tg_json_open_array(out, NULL);
 	tg_json_open_object(out, NULL);
 	tg_json_string(out, "name", tg_bus_name(bus));
 	tg_json_string(out, "address",
@@ -223,8 +231,21 @@ void tg_report_servers(struct tg_bus *bus, struct tg_buf *out)
 		     tg_loop_now_ms(&bus->loop) - bus->started_ms);
 	tg_describe_load(bus, out);
 	tg_json_close_object(out);
-	tg_json_close_array(out);
 }
+
+const struct tg_topic tg_topics[] = {
+	{ "projects", tg_report_project, .periodic = true },
+	{ "clients", tg_report_clients },
+	{ "subjects", tg_report_subjects },
+	{ "subscriptions", tg_report_subscriptions },
+	{ "buffers", tg_report_buffers, .periodic = true },
+	{ "traffic", tg_report_traffic, .periodic = true },
+	{ "interest", tg_report_interest },
+	{ "servers", tg_report_server, .whole = true },
+	{ "links", tg_report_links, .whole = true },
+	{ "routes", tg_report_routes, .whole = true, .own = true },
+	{ 0 },
+};
 
 void tg_bus_stats(const struct tg_bus *bus, struct tg_buf *out)
 {
@@ -239,8 +260,11 @@ void tg_bus_stats(const struct tg_bus *bus, struct tg_buf *out)
 	tg_json_uint(out, "refused", TG_READ_ONCE(bus->listener.refused));
 	tg_json_uint(out, "denied", TG_READ_ONCE(stats->denied));
 	tg_json_uint(out, "pauses", TG_READ_ONCE(stats->pauses));
+	tg_json_uint(out, "links_lost", TG_READ_ONCE(stats->links_lost));
+	tg_json_uint(out, "gaps", TG_READ_ONCE(stats->gaps));
+	tg_json_uint(out, "kept_from_hub", TG_READ_ONCE(stats->kept_from_hub));
 	tg_json_open_object(out, "ended");
-	for (int why = 0; why < TG_PARTINGS; why++)
+	for (int why = 0; why < TG_PARTING_STANDBY; why++)
 		tg_json_uint(out, tg_parting_names[why],
 			     TG_READ_ONCE(stats->partings[why]));
 	tg_json_close_object(out);

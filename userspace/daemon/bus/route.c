@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Takes a message to each plain subscription, and to one of each queue group. */
 #include "base/subject.h"
-#include "daemon/bus/peer.h"
+#include "daemon/bus/uplink.h"
 
-/* A smaller body is cheaper to copy for each recipient than to share. */
-#define TG_MIN_SHARED 8192
 /* Two sizes and CRLF; a message with headers is smaller than a gigabyte. */
 #define TG_MAX_SIZES 24
 /* All of a message's line but its subjects and its sid. */
@@ -16,7 +14,17 @@ _Static_assert(2 * TG_MAX_CONTROL_LINE + TG_LINE_ROOM + TG_MIN_SHARED <=
 
 struct tg_fan_out {
 	size_t deliveries;
-	const struct tg_peer *keeping_up; /* a recipient that does not lag */
+	uint64_t keeping_up; /* the audience id of one that does not lag, or 0 */
+	uint64_t servers;    /* that are to have it */
+	bool hub;
+};
+
+/* What orders the members of a sorted group, on every server alike. */
+struct tg_seniority {
+	const char *name;
+	uint64_t joined_ms;
+	uint64_t server;
+	uint64_t peer;
 };
 
 static inline bool tg_sub_wants(const struct tg_sub *sub,
@@ -24,6 +32,10 @@ static inline bool tg_sub_wants(const struct tg_sub *sub,
 {
 	const struct tg_peer *peer = sub->peer;
 
+	if (tg_unlikely(sub->hub) && message->from_hub)
+		return false;
+	if (sub->remote)
+		return !message->relayed && !message->only;
 	if (tg_peer_is_leaving(peer) || peer->conn.broken ||
 	    (peer == message->from && !peer->echo))
 		return false;
@@ -34,14 +46,52 @@ static inline bool tg_sub_wants(const struct tg_sub *sub,
 				   message->subject);
 }
 
-/* By name, then by age; a peer without a name is the last resort. */
-static bool tg_peer_sorts_before(const struct tg_peer *a,
-				 const struct tg_peer *b)
+static inline bool tg_sub_is_stalled(const struct tg_sub *sub)
 {
-	const int order = a->name && b->name ? strcmp(a->name, b->name) :
-					       !a->name - !b->name;
+	return sub->remote ? tg_server_is_stalled(sub->claim->server) :
+			     sub->peer->stalled;
+}
 
-	return order ? order < 0 : tg_peer_id(a) < tg_peer_id(b);
+static inline uint64_t tg_sub_backlog(const struct tg_sub *sub)
+{
+	return tg_sub_outlet(sub)->outbox.pending +
+	       (sub->remote ? sub->claim->backlog : 0);
+}
+
+static struct tg_seniority tg_sub_seniority(const struct tg_sub *sub)
+{
+	const struct tg_claim *claim = sub->claim;
+	const struct tg_peer *peer = sub->peer;
+
+	if (sub->remote)
+		return (struct tg_seniority){
+			.name = claim->name,
+			.joined_ms = claim->joined_ms,
+			.server = claim->server->id,
+			.peer = claim->peer_id,
+		};
+	return (struct tg_seniority){
+		.name = peer->name,
+		.joined_ms = tg_peer_joined_ms(peer),
+		.server = tg_self(peer->bus)->id,
+		.peer = tg_peer_id(peer),
+	};
+}
+
+/* By name, then by age; a peer without a name is the last resort. */
+static bool tg_sub_sorts_before(const struct tg_sub *left,
+				const struct tg_sub *right)
+{
+	const struct tg_seniority a = tg_sub_seniority(left);
+	const struct tg_seniority b = tg_sub_seniority(right);
+	const int order = a.name && b.name ? strcmp(a.name, b.name) :
+					     !a.name - !b.name;
+
+	if (order)
+		return order < 0;
+	if (a.joined_ms != b.joined_ms)
+		return a.joined_ms < b.joined_ms;
+	return a.server != b.server ? a.server < b.server : a.peer < b.peer;
 }
 
 /*
@@ -51,18 +101,35 @@ static bool tg_peer_sorts_before(const struct tg_peer *a,
 static inline bool tg_member_is_better(const struct tg_sub *a,
 				       const struct tg_sub *b)
 {
-	const struct tg_peer *x = a->peer, *y = b->peer;
+	const bool lags = tg_sub_lags(a);
 
+	if (a->hub != b->hub)
+		return b->hub;
 	if (a->balance == TG_BALANCE_SORTED)
-		return tg_peer_sorts_before(x, y);
-	if (x->lagging != y->lagging)
-		return y->lagging;
-	if (x->lagging && x->stalled != y->stalled)
-		return y->stalled;
+		return tg_sub_sorts_before(a, b);
+	if (lags != tg_sub_lags(b))
+		return !lags;
+	if (lags && tg_sub_is_stalled(a) != tg_sub_is_stalled(b))
+		return tg_sub_is_stalled(b);
 	if (a->balance == TG_BALANCE_WEIGHTED &&
-	    x->outbox.pending != y->outbox.pending)
-		return x->outbox.pending < y->outbox.pending;
+	    tg_sub_backlog(a) != tg_sub_backlog(b))
+		return tg_sub_backlog(a) < tg_sub_backlog(b);
 	return a->turn < b->turn;
+}
+
+/* Where a message starts, it is decided which server serves each group. */
+static bool tg_group_is_served(const struct tg_sub *member,
+			       const struct tg_message *message)
+{
+	struct tg_str groups = message->groups;
+
+	if (!message->relayed && !message->from_hub)
+		return true;
+	while (groups.len)
+		if (tg_str_equal(tg_str_cut(&groups, ' '),
+				 tg_sub_queue(member)))
+			return true;
+	return false;
 }
 
 /* Goes through the recipients among some matches. */
@@ -83,8 +150,9 @@ tg_next_recipient(struct tg_recipients *walk, const struct tg_message *message)
 		struct tg_sub *sub = *walk->rest.subs++;
 
 		if (!sub) {
-			if (best)
+			if (best && tg_group_is_served(best, message))
 				break;
+			best = NULL;
 			walk->group = walk->rest.subs;
 		} else if (!tg_sub_wants(sub, message)) {
 			continue;
@@ -97,25 +165,11 @@ tg_next_recipient(struct tg_recipients *walk, const struct tg_message *message)
 	return best;
 }
 
-/* Most words are too short to be worth a call of memcpy(). */
 static inline char *tg_put_word(char *at, struct tg_str word)
 {
-	const size_t len = word.len;
-
-	if (len > 16) {
-		memcpy(at, word.data, len);
-	} else if (len >= 8) {
-		memcpy(at, word.data, 8);
-		memcpy(at + len - 8, word.data + len - 8, 8);
-	} else if (len >= 4) {
-		memcpy(at, word.data, 4);
-		memcpy(at + len - 4, word.data + len - 4, 4);
-	} else {
-		for (size_t i = 0; i < len; i++)
-			at[i] = word.data[i];
-	}
-	at[len] = ' ';
-	return at + len + 1;
+	at = tg_put_bytes(at, word);
+	*at = ' ';
+	return at + 1;
 }
 
 static void tg_sizes_format(struct tg_sizes *sizes, size_t header_size,
@@ -217,28 +271,61 @@ static bool tg_sub_deliver(struct tg_sub *sub, struct tg_message *message,
 	tg_volume_add(&peer->traffic.out, tg_message_volume(message));
 	fan_out->deliveries++;
 	if (!peer->lagging && peer != message->from)
-		fan_out->keeping_up = peer;
+		fan_out->keeping_up = tg_peer_id(peer);
 
-	if (sub->queue_len)
-		sub->turn = ++peer->bus->turns;
 	if (++sub->delivered == sub->limit)
 		tg_sub_end(sub);
 	return true;
 }
 
-static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
+/* Another server, or the hub, gets one copy for all that it wants it for. */
+static void tg_sub_note(struct tg_bus *bus, struct tg_sub *sub,
+			struct tg_fan_out *fan_out)
+{
+	sub->delivered++;
+	if (!tg_sub_lags(sub))
+		fan_out->keeping_up = sub->remote ? sub->claim->by_id.hash :
+						    tg_peer_id(sub->peer);
+	if (sub->remote)
+		fan_out->servers |= TG_BIT(sub->claim->server->slot);
+	else
+		fan_out->hub = true;
+
+	if (sub->queue_len && sub->remote) {
+		tg_relay_pick(bus->mesh, sub);
+	} else if (sub->queue_len) {
+		tg_buf_add(&bus->uplink->groups, tg_sub_queue(sub));
+		tg_buf_add_char(&bus->uplink->groups, ' ');
+	}
+}
+
+/* project is NULL for the server's own subjects. */
+static void tg_fan_out(struct tg_bus *bus, struct tg_project *project,
 		       struct tg_message *message, struct tg_fan_out *fan_out)
 {
+	struct tg_index *index = project ? &project->index : &bus->watchers;
 	struct tg_recipients walk = { tg_index_match(index, message->subject) };
 	struct tg_sub *sub;
 
 	while ((sub = tg_next_recipient(&walk, message))) {
-		if (!tg_sub_deliver(sub, message, fan_out) && walk.group)
+		if (walk.group)
+			sub->turn = ++bus->turns;
+		if (message->relayed && tg_peer_is_behind(sub->peer)) {
+			sub->peer->behind = true;
+			tg_interest_set_behind(sub, true);
+		}
+		if (sub->remote || sub->hub)
+			tg_sub_note(bus, sub, fan_out);
+		else if (!tg_sub_deliver(sub, message, fan_out) && walk.group)
 			walk.rest.subs = walk.group;
 		/* No cut could free a body that is still ours too. */
 		if (tg_unlikely(tg_bus_is_overfull(bus)) && !message->shared)
 			tg_bus_shed(bus);
 	}
+	if (fan_out->servers)
+		tg_relay_send(bus, fan_out->servers, project, message);
+	if (fan_out->hub)
+		tg_leaf_send(bus->uplink, message);
 	if (!message->shared)
 		return;
 	tg_body_put(&bus->store, message->shared);
@@ -246,12 +333,34 @@ static void tg_fan_out(struct tg_bus *bus, struct tg_index *index,
 		tg_bus_shed(bus);
 }
 
-void tg_route_notice(struct tg_bus *bus, struct tg_index *index,
+void tg_route_notice(struct tg_bus *bus, struct tg_project *project,
 		     struct tg_message *message)
 {
 	struct tg_fan_out fan_out = { 0 };
 
-	tg_fan_out(bus, index, message, &fan_out);
+	tg_fan_out(bus, project, message, &fan_out);
+}
+
+static inline void tg_route_in_project(struct tg_bus *bus,
+				       struct tg_project *project,
+				       struct tg_message *message,
+				       struct tg_fan_out *fan_out)
+{
+	struct tg_volume volume = tg_message_volume(message);
+
+	tg_fan_out(bus, project, message, fan_out);
+	volume.messages = fan_out->deliveries;
+	volume.bytes *= fan_out->deliveries;
+	tg_volume_add(&project->traffic.out, volume);
+	tg_volume_count(&bus->stats.traffic.out, volume);
+}
+
+void tg_route_relayed(struct tg_bus *bus, struct tg_project *project,
+		      struct tg_message *message)
+{
+	struct tg_fan_out fan_out = { 0 };
+
+	tg_route_in_project(bus, project, message, &fan_out);
 }
 
 static void tg_tell_no_responders(const struct tg_message *request)
@@ -264,29 +373,24 @@ static void tg_tell_no_responders(const struct tg_message *request)
 	};
 
 	status.header_size = status.body.len - strlen("\r\n");
-	tg_route_notice(peer->bus, &peer->project->index, &status);
+	tg_route_notice(peer->bus, peer->project, &status);
 }
 
 void tg_route_publish(struct tg_message *message)
 {
+	const struct tg_volume volume = tg_message_volume(message);
 	struct tg_peer *peer = message->from;
-	struct tg_project *project = peer->project;
-	struct tg_traffic *total = &peer->bus->stats.traffic;
-	struct tg_volume volume = tg_message_volume(message);
 	struct tg_fan_out fan_out = { 0 };
 
-	tg_fan_out(peer->bus, &project->index, message, &fan_out);
 	tg_volume_add(&peer->traffic.in, volume);
-	tg_volume_add(&project->traffic.in, volume);
-	tg_volume_count(&total->in, volume);
-	volume.messages = fan_out.deliveries;
-	volume.bytes *= fan_out.deliveries;
-	tg_volume_add(&project->traffic.out, volume);
-	tg_volume_count(&total->out, volume);
+	tg_volume_add(&peer->project->traffic.in, volume);
+	tg_volume_count(&peer->bus->stats.traffic.in, volume);
+	tg_route_in_project(peer->bus, peer->project, message, &fan_out);
 
 	if (fan_out.keeping_up)
 		tg_peer_note_audience(peer, fan_out.keeping_up);
-	if (!fan_out.deliveries && message->reply.len && peer->no_responders)
+	if (message->reply.len && peer->no_responders && !fan_out.deliveries &&
+	    !fan_out.servers && !fan_out.hub)
 		tg_tell_no_responders(message);
 }
 
@@ -301,9 +405,9 @@ bool tg_route_must_wait(const struct tg_message *message)
 		return false;
 	walk.rest = tg_index_match(&peer->project->index, message->subject);
 	while ((sub = tg_next_recipient(&walk, message))) {
-		if (!sub->peer->lagging)
+		if (!tg_sub_lags(sub))
 			return false;
-		draining |= !sub->peer->stalled;
+		draining |= !tg_sub_is_stalled(sub);
 	}
 	return draining && !tg_peer_spend_credit(peer, message->body.len);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/subject.h"
-#include "daemon/bus/peer.h"
+#include "daemon/bus/uplink.h"
 
 /* Each costs a node of the index, and perhaps a call in matching. */
 #define TG_MAX_TOKENS 128
@@ -14,7 +14,7 @@ static uint64_t tg_sid_hash(const struct tg_peer *peer, struct tg_str sid)
 	return tg_hash_str(sid) + tg_peer_id(peer);
 }
 
-static struct tg_sub *tg_sub_find(const struct tg_peer *peer, struct tg_str sid)
+struct tg_sub *tg_sub_find(const struct tg_peer *peer, struct tg_str sid)
 {
 	const uint64_t hash = tg_sid_hash(peer, sid);
 	struct tg_hash_link *link = NULL;
@@ -93,18 +93,30 @@ static void tg_subs_shed(struct tg_peer *subscriber)
 		tg_peer_cut(greatest, TG_PARTING_MAX_SUBSCRIPTION_MEMORY);
 }
 
-static void tg_sub_begin(struct tg_peer *peer, const struct tg_op *op)
+bool tg_sub_is_possible(struct tg_str pattern, struct tg_str queue)
 {
-	struct tg_sub *sub =
-		tg_zalloc(sizeof(*sub) + op->sid.len + op->queue.len);
+	return pattern.len + queue.len <= TG_MAX_CONTROL_LINE &&
+	       tg_pattern_is_valid(pattern) && !tg_is_too_deep(pattern);
+}
+
+struct tg_sub *tg_sub_new(struct tg_str sid, struct tg_str queue)
+{
+	struct tg_sub *sub = tg_zalloc(sizeof(*sub) + sid.len + queue.len);
+
+	sub->sid_len = sid.len;
+	sub->queue_len = queue.len;
+	tg_put_bytes(tg_put_bytes(sub->names, sid), queue);
+	sub->balance = tg_queue_balance(queue);
+	return sub;
+}
+
+void tg_sub_begin(struct tg_peer *peer, const struct tg_op *op)
+{
+	struct tg_sub *sub = tg_sub_new(op->sid, op->queue);
 	struct tg_bus *bus = peer->bus;
 
 	sub->peer = peer;
-	sub->sid_len = op->sid.len;
-	sub->queue_len = op->queue.len;
-	memcpy(mempcpy(sub->names, op->sid.data, op->sid.len), op->queue.data,
-	       op->queue.len);
-	sub->balance = tg_queue_balance(op->queue);
+	sub->hub = peer->kind == TG_PEER_HUB;
 	sub->system = tg_is_system_subject(op->subject);
 	sub->screened = !sub->system &&
 			tg_patterns_relate(peer->pass->role->deny_subscribe,
@@ -115,6 +127,8 @@ static void tg_sub_begin(struct tg_peer *peer, const struct tg_op *op)
 		    tg_sid_hash(peer, op->sid));
 	tg_list_append(&peer->subs, &sub->in_peer);
 	tg_sub_charge(sub, 1);
+	tg_interest_add(sub);
+	tg_uplink_count(bus, peer->project, sub, 1);
 	tg_announce_sub(sub, true);
 	tg_subs_shed(peer);
 }
@@ -124,6 +138,8 @@ void tg_sub_end(struct tg_sub *sub)
 	struct tg_bus *bus = sub->peer->bus;
 
 	tg_announce_sub(sub, false);
+	tg_uplink_count(bus, sub->peer->project, sub, -1);
+	tg_interest_remove(sub);
 	tg_sub_charge(sub, -1);
 	tg_index_remove(tg_sub_index(sub), sub);
 	tg_hash_remove(&bus->subs_by_sid, &sub->by_sid);

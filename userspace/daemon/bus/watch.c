@@ -73,7 +73,7 @@ void tg_announce_sub(const struct tg_sub *sub, bool came)
 		tg_event_end(out);
 	}
 
-	if (sub != tg_sub_eldest(sub) || tg_sub_younger(sub))
+	if (!tg_sub_is_eldest(sub) || tg_sub_younger(sub))
 		return;
 	out = tg_event_begin(sub->peer, "subjects", came ? "add" : "remove");
 	if (out) {
@@ -93,7 +93,7 @@ static void tg_watch_announce(struct tg_deferred *announce)
 		message.subject = tg_str_cut(&rest, '\n');
 		message.body = tg_str_cut(&rest, '\n');
 		message.body.len++;
-		tg_route_notice(bus, &bus->watchers, &message);
+		tg_route_notice(bus, NULL, &message);
 	}
 	tg_buf_free(&bus->news);
 }

@@ -61,11 +61,8 @@ static int tg_tls_trust_clients(SSL_CTX *context,
 	return 0;
 }
 
-static int tg_tls_configure(SSL_CTX *context,
-			    const struct tg_tls_config *config,
-			    struct tg_error *error)
+void tg_tls_set_basics(SSL_CTX *context)
 {
-	const char *key = config->key[0] ? config->key : config->certificate;
 	static char no_passphrase[] = "";
 
 	SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -78,7 +75,15 @@ static int tg_tls_configure(SSL_CTX *context,
 	SSL_CTX_set_num_tickets(context, 1);
 	/* Else an encrypted key would have OpenSSL ask at the terminal. */
 	SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
+}
 
+static int tg_tls_configure(SSL_CTX *context,
+			    const struct tg_tls_config *config,
+			    struct tg_error *error)
+{
+	const char *key = config->key[0] ? config->key : config->certificate;
+
+	tg_tls_set_basics(context);
 	if (!SSL_CTX_use_certificate_chain_file(context, config->certificate))
 		return tg_tls_fail(error, "certificate", config->certificate);
 	if (!SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) ||

@@ -27,6 +27,9 @@ struct tg_tls {
 
 #define TG_TLS_INIT ((struct tg_tls){ .lock = PTHREAD_MUTEX_INITIALIZER })
 
+/* What a context needs for a tg_conn, on either side. */
+void tg_tls_set_basics(SSL_CTX *context);
+
 /* Reads the files. *context is NULL if config asks for no TLS. */
 tg_must_check int tg_tls_load(const struct tg_tls_config *config,
 			      SSL_CTX **context, struct tg_error *error);
