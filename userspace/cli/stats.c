@@ -157,6 +157,27 @@ static void tg_say_hint(struct tg_str text)
 	printf("\nHint: %.*s\n", (int)text.len, text.data);
 }
 
+static void tg_pools_print(const struct tg_json *report)
+{
+	struct tg_json pools, name, pool;
+	struct tg_json_iter iter;
+
+	if (!tg_json_get(report, "buffer_pools", &pools))
+		return;
+	iter = tg_json_members(&pools);
+	while (tg_json_next(&iter, &name, &pool)) {
+		printf("\nbuffer pool %.*s\n", TG_STR_ARG(name.text));
+		printf("%-30s%14.0f\n", "size (bytes)",
+		       tg_stat_number(&pool, "size"));
+		printf("%-30s%14.0f\n", "used (bytes)",
+		       tg_stat_number(&pool, "used"));
+		printf("%-30s%14.0f\n", "filled (%)",
+		       tg_stat_number(&pool, "fill_percent"));
+		printf("%-30s%14.3f\n", "hit ratio (%)",
+		       100 * tg_stat_number(&pool, "hit_ratio"));
+	}
+}
+
 static void tg_stats_print(const struct tg_cli *cli,
 			   const struct tg_json *report)
 {
@@ -171,6 +192,7 @@ static void tg_stats_print(const struct tg_cli *cli,
 			printf("%s%-30s%14s%12s\n", i ? "\n" : "", stat->label,
 			       "QUANTITY", "/SECOND");
 	}
+	tg_pools_print(report);
 	tg_each_string(report, "hints", tg_say_hint);
 }
 
@@ -231,7 +253,7 @@ const struct tg_command tg_stats_commands[] = {
 		.synopsis = "[--json]",
 		.summary = "Have the daemon read its configuration again",
 		.details =
-			"This applies classes, TLS files and token keys. A bad file changes nothing.",
+			"This applies classes, buffer pools, TLS files and token keys.\nA bad file changes nothing.",
 		.example = "tidegate reload",
 		.options = TG_TAKES(JSON),
 		.run = tg_reload,

@@ -122,6 +122,20 @@ static int tg_config_set_role(struct tg_config *config, const char *name,
 	return tg_config_set_option(tg_role_options, role, key, value, error);
 }
 
+static int tg_config_set_pool(struct tg_config *config, const char *name,
+			      const char *key, const char *value,
+			      struct tg_error *error)
+{
+	struct tg_buffer_pool_config *pool =
+		tg_buffer_pools_section(&config->pools, name);
+
+	if (!pool)
+		return tg_fail(error, -E2BIG, "more than %d buffer pools",
+			       TG_MAX_BUFFER_POOLS);
+	return tg_config_set_option(tg_buffer_pool_options, pool, key, value,
+				    error);
+}
+
 /* The sections that take a name. */
 static const struct tg_named_section {
 	const char *kind;
@@ -131,6 +145,7 @@ static const struct tg_named_section {
 	{ "class", tg_config_set_class },
 	{ "database", tg_config_set_database },
 	{ "bus_role", tg_config_set_role },
+	{ "buffer_pool", tg_config_set_pool },
 };
 
 static int tg_config_check_name(const char *kind, const char *name,
@@ -320,7 +335,8 @@ static int tg_config_complete(struct tg_config *config, struct tg_error *error)
 
 	for (unsigned int i = 0; i < config->database_count; i++)
 		tg_config_complete_database(&config->databases[i]);
-	return tg_datapath_config_check(&config->datapath, error);
+	return tg_buffer_pools_check(&config->pools, error) ?:
+		       tg_datapath_config_check(&config->datapath, error);
 }
 
 static int tg_config_read_commands(struct tg_config *config, const char *path,
@@ -384,6 +400,7 @@ void tg_config_free(struct tg_config *config)
 		free(config->databases[i].name);
 	}
 	tg_bus_config_free_roles(&config->bus);
+	tg_buffer_pools_config_free(&config->pools);
 	free(config->catalog.name);
 	free(config->catalog.engine);
 	free(config->catalog.path);

@@ -2,6 +2,7 @@
 #ifndef TG_CONFIG_H
 #define TG_CONFIG_H
 
+#include "daemon/buffer_pools.h"
 #include "daemon/bus/config.h"
 #include "daemon/rest/server.h"
 
@@ -23,6 +24,7 @@ struct tg_config {
 	struct tg_bus_config bus;
 	struct tg_tls_config tls;
 	struct tg_auth_config auth;
+	struct tg_buffer_pools_config pools;
 	struct tg_database_config catalog;
 	struct tg_database_config databases[TG_MAX_DATABASES];
 	unsigned int database_count;

@@ -338,6 +338,9 @@ int tg_gateway_open(struct tg_gateway *gateway,
 		err = tg_bus_start(&gateway->bus, &gateway->verifier,
 				   &gateway->datapath, error);
 	if (!err)
+		err = tg_host_open(&gateway->host, &gateway->dispatcher,
+				   &config->pools, error);
+	if (!err)
 		tg_runner_init(&gateway->runner, &gateway->dispatcher,
 			       &gateway->loop);
 	return err;
@@ -417,6 +420,7 @@ void tg_gateway_close(struct tg_gateway *gateway)
 	tg_loop_destroy(&gateway->loop);
 	tg_runner_destroy(&gateway->runner);
 	tg_dispatcher_close(&gateway->dispatcher);
+	tg_buffer_pools_close(&gateway->host.pools);
 	tg_catalog_close(&gateway->catalog);
 	tg_listener_destroy(&gateway->rest.listener);
 	tg_tls_replace(&gateway->tls, NULL);
@@ -463,6 +467,8 @@ int tg_gateway_reload(struct tg_gateway *gateway, struct tg_buf *out,
 		tg_json_open_object(out, NULL);
 		tg_json_open_array(out, "needs_restart");
 		tg_config_compare(gateway->config, wanted, out);
+		tg_buffer_pools_reload(&gateway->host.pools, &wanted->pools,
+				       out);
 		tg_json_close_array(out);
 		tg_json_close_object(out);
 		tg_bus_reload(&gateway->bus, &wanted->bus);

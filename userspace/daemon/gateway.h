@@ -4,6 +4,7 @@
 
 #include "daemon/bus/bus.h"
 #include "daemon/config.h"
+#include "daemon/host.h"
 #include "daemon/process.h"
 
 /* A thread that serves connections, with all that is its alone. */
@@ -42,6 +43,7 @@ struct tg_gateway {
 	struct tg_catalog catalog;
 	struct tg_verifier verifier;
 	struct tg_dispatcher dispatcher;
+	struct tg_daemon_host host;
 	struct tg_rest rest;
 	struct tg_shard *shards;
 	unsigned int shard_count;

@@ -226,6 +226,7 @@ void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out)
 	tg_report_workers(&report);
 	tg_report_databases(&report);
 	tg_report_security(&report);
+	tg_buffer_pools_stats(&gateway->host.pools, out);
 	tg_bus_stats(&gateway->bus, out);
 	tg_json_open_array(out, "hints");
 	tg_buf_add(out, tg_buf_str(&report.hints));

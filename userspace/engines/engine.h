@@ -72,6 +72,7 @@ struct tg_field {
 	uint32_t length; /* characters, or a decimal's digits; 0: unknown */
 	uint16_t scale;
 	bool not_null;
+	bool plain_integer; /* it is known to compare as a number, unlike a YEAR */
 };
 
 /* What a session is for. */
@@ -95,7 +96,8 @@ enum tg_role {
 /* The next two are embedded in the engine's own. */
 struct tg_session {
 	enum tg_role role;
-	bool broken; /* of no more use; set by the engine */
+	bool broken;	     /* of no more use; set by the engine */
+	bool backtick_names; /* the server wants `name`, and knows LIMIT */
 };
 
 struct tg_statement {
@@ -120,6 +122,12 @@ struct tg_sink {
 	void (*rewind)(struct tg_sink *sink);
 };
 
+/* Takes the messages of PostgreSQL's COPY TO, a row to each. */
+struct tg_copy_sink {
+	int (*take)(struct tg_copy_sink *sink, struct tg_str message,
+		    struct tg_error *error);
+};
+
 #define TG_NO_DEADLINE UINT64_MAX
 
 /*
@@ -142,6 +150,7 @@ struct tg_run {
 /* The keys of a [database] section that are the columnar engine's. */
 struct tg_columnar_config {
 	char *partitions;
+	char *sources; /* the databases that it may read as a partition */
 	char *ca_file;
 	uint64_t link_rate;    /* bytes a second; 0: not set */
 	uint64_t memory_limit; /* bytes; 0: DuckDB's default */
@@ -153,7 +162,8 @@ struct tg_source {
 	const char *path;
 	const char *url;
 	struct tg_columnar_config columnar;
-	void *state; /* the engine's, from open() to close() */
+	void *state;	      /* the engine's, from open() to close() */
+	struct tg_host *host; /* there before the first session; see host.h */
 };
 
 enum tg_marker_style {
@@ -207,6 +217,14 @@ struct tg_engine {
 	/* The same for a JSON request about tables or plans; may be NULL. */
 	int (*manage)(struct tg_session *session, const char *request,
 		      struct tg_run *run);
+
+	/*
+	 * PostgreSQL's alone. The first runs statements as given, and leaves
+	 * their transaction open for the next call; the second rolls it back.
+	 */
+	int (*copy)(struct tg_session *session, const char *sql,
+		    struct tg_run *run, struct tg_copy_sink *sink);
+	void (*copy_end)(struct tg_session *session);
 };
 
 /* Built in. */

@@ -32,6 +32,9 @@ const struct tg_option tg_database_options[] = {
 	{ "url", TG_OPTION_TEXT, TG_AT(url), "" },
 	{ "max_sessions", TG_OPTION_COUNT, TG_AT(max_sessions), "0",
 	  .max = 19999 },
+	{ "max_streams", TG_OPTION_COUNT, TG_AT(max_streams), "8", .min = 1,
+	  .max = 1024 },
+	{ "sources", TG_OPTION_TEXT, TG_AT(columnar.sources), "" },
 	{ "partitions", TG_OPTION_TEXT, TG_AT(columnar.partitions), "" },
 	{ "ca_file", TG_OPTION_TEXT, TG_AT(columnar.ca_file), "" },
 	{ "link_rate", TG_OPTION_RATE, TG_AT(columnar.link_rate), "off" },
@@ -71,6 +74,7 @@ int tg_database_open(struct tg_database *database,
 		.source = { config->name, config->path, config->url,
 			    config->columnar },
 		.max_packages = max_packages,
+		.lender = { engine, config->max_streams },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	tg_list_init(&database->idle);

@@ -7,6 +7,7 @@
 #include "base/cache.h"
 #include "base/option.h"
 #include "daemon/service/result.h"
+#include "engines/host.h"
 
 #define TG_DEFAULT_DATABASE "main"
 
@@ -18,6 +19,7 @@ struct tg_database_config {
 	char *url;
 	struct tg_columnar_config columnar;
 	uint64_t max_sessions; /* 0: as the engine advises */
+	uint64_t max_streams;
 };
 
 extern const struct tg_option tg_database_options[];
@@ -56,6 +58,7 @@ struct tg_database {
 	unsigned int max_sessions;
 	size_t max_packages; /* for each session */
 	struct tg_database_stats stats;
+	struct tg_lender lender;
 
 	pthread_mutex_t lock;
 	struct tg_list idle; /* latest first */

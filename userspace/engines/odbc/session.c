@@ -177,6 +177,7 @@ static int tg_odbc_identify(struct tg_odbc_session *session,
 
 	if (strcasestr(dbms, "MariaDB") || strcasestr(dbms, "MySQL")) {
 		session->family = TG_ODBC_MARIADB;
+		session->base.backtick_names = true;
 		tg_mariadb_mark_clean(session);
 	} else if (strncasecmp(dbms, "DB2", 3) == 0 ||
 		   strncmp(dbms, "DSN", 3) == 0 || strcmp(dbms, "AS") == 0) {

@@ -72,10 +72,14 @@ static void tg_odbc_widen(SQLHSTMT handle, SQLUSMALLINT column,
 			  struct tg_field *field)
 {
 	SQLLEN is_unsigned = SQL_FALSE;
+	char name[32] = "";
 
 	if (field->type != TG_SQL_SMALLINT && field->type != TG_SQL_INTEGER &&
 	    field->type != TG_SQL_BIGINT)
 		return;
+	SQLColAttribute(handle, column, SQL_DESC_TYPE_NAME, name, sizeof(name),
+			NULL, NULL);
+	field->plain_integer = strcasestr(name, "int");
 	SQLColAttribute(handle, column, SQL_DESC_UNSIGNED, NULL, 0, NULL,
 			&is_unsigned);
 	if (!is_unsigned)

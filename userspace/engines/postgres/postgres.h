@@ -157,6 +157,15 @@ void tg_pg_send_sql(struct tg_pg_session *session, const char *sql, int count,
 		    const char *const *params);
 void tg_pg_sync(struct tg_pg_session *session);
 
+/* Waits a short while for the server, and returns whether it has sent more. */
+bool tg_pg_read(struct tg_pg_session *session);
+
+/* Cancels what is overdue, and at last gives the session up. */
+void tg_pg_watch_clock(struct tg_pg_session *session);
+
+/* Returns false if the session is lost before libpq has a result. */
+bool tg_pg_wait(struct tg_pg_session *session);
+
 /* The next result, for the caller to clear; NULL after a failure. */
 PGresult *tg_pg_take(struct tg_pg_session *session);
 
@@ -265,6 +274,11 @@ void tg_pg_deliver_call(struct tg_pg_session *session, const PGresult *result);
 int tg_pg_transact(struct tg_pg_session *session, struct tg_run *run);
 int tg_pg_run_plain(struct tg_pg_session *session, struct tg_run *run);
 int tg_pg_script(struct tg_session *base, const char *sql, struct tg_run *run);
+
+/* copy.c */
+int tg_pg_copy(struct tg_session *base, const char *sql, struct tg_run *run,
+	       struct tg_copy_sink *sink);
+void tg_pg_copy_end(struct tg_session *base);
 
 /* pipeline.c */
 void tg_pg_pipeline(struct tg_pg_session *session, struct tg_run *const *runs,

@@ -294,4 +294,6 @@ const struct tg_engine tidegate_engine = {
 	.disconnect = tg_pg_disconnect,
 	.run = tg_pg_run,
 	.script = tg_pg_script,
+	.copy = tg_pg_copy,
+	.copy_end = tg_pg_copy_end,
 };

@@ -181,7 +181,7 @@ void tg_pg_sync(struct tg_pg_session *session)
 	tg_pg_sent(session, PQpipelineSync(session->conn));
 }
 
-static void tg_pg_watch_clock(struct tg_pg_session *session)
+void tg_pg_watch_clock(struct tg_pg_session *session)
 {
 	const bool shared = session->base.role == TG_ROLE_QUICK;
 	const uint64_t now_ns = tg_now_ns();
@@ -195,22 +195,24 @@ static void tg_pg_watch_clock(struct tg_pg_session *session)
 		tg_pg_cancel(session, now_ns);
 }
 
-/* Returns false if the session is lost before libpq has a result. */
-static bool tg_pg_wait(struct tg_pg_session *session)
+bool tg_pg_read(struct tg_pg_session *session)
 {
 	PGconn *conn = session->conn;
+	struct pollfd socket = { PQsocket(conn), POLLIN };
+
+	if (PQflush(conn))
+		socket.events |= POLLOUT;
+	if (poll(&socket, 1, TG_DEADLINE_POLL_MS) > 0 || socket.fd < 0)
+		tg_pg_sent(session, PQconsumeInput(conn));
+	return socket.revents & POLLIN;
+}
+
+bool tg_pg_wait(struct tg_pg_session *session)
+{
 	unsigned int reads = 0;
 
-	while (!session->lost && PQisBusy(conn)) {
-		struct pollfd socket = { PQsocket(conn), POLLIN };
-
-		if (PQflush(conn))
-			socket.events |= POLLOUT;
-		if (poll(&socket, 1, TG_DEADLINE_POLL_MS) > 0 ||
-		    socket.fd < 0) {
-			tg_pg_sent(session, PQconsumeInput(conn));
-			reads += socket.revents & POLLIN;
-		}
+	while (!session->lost && PQisBusy(session->conn)) {
+		reads += tg_pg_read(session);
 		if (session->base.role == TG_ROLE_QUICK &&
 		    reads > TG_PG_QUICK_READS)
 			tg_pg_lose(session, -EXDEV);

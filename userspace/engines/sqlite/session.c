@@ -242,6 +242,8 @@ static int tg_sqlite_connect(struct tg_source *source, enum tg_role role,
 			  (source->state ? 0 : SQLITE_OPEN_CREATE);
 
 	session->base.role = role;
+	/* "name" would become a string if there were no such column. */
+	session->base.backtick_names = true;
 	session->author = role == TG_ROLE_PLAIN ? TG_SQLITE_BY_US :
 						  TG_SQLITE_BY_SERVICE;
 	session->current = run;
