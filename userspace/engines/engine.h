@@ -150,9 +150,9 @@ struct tg_run {
 /* The keys of a [database] section that are the columnar engine's. */
 struct tg_columnar_config {
 	char *partitions;
-	char *sources; /* the databases that it may read as a partition */
 	char *ca_file;
-	uint64_t link_rate;    /* bytes a second; 0: not set */
+	char *sources;	    /* the databases that it may read as a partition */
+	uint64_t link_rate; /* bytes a second; 0: not set */
 	uint64_t memory_limit; /* bytes; 0: DuckDB's default */
 };
 
