@@ -1,30 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "lib/queries.h"
 
-/* Few values, the low ones most often, and some NULL. */
+/* Few values, the low ones most often, and some NULL. Each @ is that value. */
 static void add_column(struct tg_buf *sql, const char *name, const char *value)
 {
-	const unsigned int values = 2 + roll(6), nulls = 3 + roll(9);
+	const unsigned int values = 2 + roll(6), first = roll(9999),
+			   second = roll(9999);
 
-	tg_buf_printf(
-		sql,
-		", (SELECT CASE WHEN hash(i, %u) %% %u > 0 THEN %s END FROM (SELECT least(hash(i, %u) %% %u, hash(i, %u) %% 9)::INTEGER AS v)) AS %s",
-		roll(9999), nulls, value, roll(9999), values, roll(9999), name);
+	tg_buf_printf(sql, ", CASE WHEN hash(i + %u) %% %u > 0 THEN ",
+		      roll(9999), 3 + roll(9));
+	for (; *value; value++)
+		if (*value == '@')
+			tg_buf_printf(
+				sql,
+				"least(hash(i + %u) %% %u, hash(i + %u) %% 9)::INTEGER",
+				first, values, second);
+		else
+			tg_buf_add_char(sql, *value);
+	tg_buf_printf(sql, " END AS %s", name);
 }
 
 void random_table(struct tg_buf *sql)
 {
-	static const unsigned int sizes[] = { 0, 1, 7, 40, 60, 80, 100, 120 };
+	static const unsigned int sizes[] = { 0,  1,  7,  30,  40,
+					      50, 60, 80, 100, 120 };
 
 	tg_buf_printf(sql, "SELECT i AS id");
-	add_column(sql, "k", PICK("v - 1", "v::BIGINT - 1"));
-	add_column(sql, "g", "v");
+	add_column(sql, "k", PICK("@ - 1", "@::BIGINT - 1"));
+	add_column(sql, "g", "@");
+	add_column(sql, "u", PICK("i * 7 % 50", "i // 2", "(i + @)::SMALLINT"));
 	add_column(sql, "x",
-		   PICK("v * 7 - 9", "v * 7 - 9", "9223372036854775807 - v"));
-	add_column(sql, "m", "(v * 1.25 - 2)::DECIMAL(9,2)");
-	add_column(sql, "f", "v::DOUBLE / 4");
-	add_column(sql, "s", "['a', 'A', '', 'b''c', '007', '7', 'é'][v + 1]");
-	add_column(sql, "d", "DATE '2020-12-30' + v");
+		   PICK("@ * 7 - 9", "@ * 7 - 9", "9223372036854775807 - @"));
+	add_column(sql, "m",
+		   PICK("(@ * 1.25 - 2)::DECIMAL(9,2)",
+			"(@ * 1.25 - 2)::DECIMAL(12,3)"));
+	add_column(sql, "f", "@::DOUBLE / 4");
+	add_column(sql, "s", "['a', 'A', '', 'b''c', '007', '7', 'é'][@ + 1]");
+	add_column(sql, "d", "DATE '2020-12-30' + @");
 	tg_buf_printf(sql, " FROM range(%u) r(i)",
 		      sizes[roll(TG_ARRAY_SIZE(sizes))]);
 }
@@ -63,7 +75,7 @@ static const char *a_key(void)
 {
 	return PICK("@g", "@g", "@k", "@k", "@s", "@s", "@d", "@m", "@f",
 		    "@g % 2", "year(@d)", "upper(@s)", "coalesce(@k, 0)",
-		    "@x IS NULL", "@g + @k");
+		    "@x IS NULL", "@g + @k", "@u", "@id");
 }
 
 static void add_aggregate(struct tg_buf *sql, unsigned int tables, bool counts)
@@ -72,7 +84,9 @@ static void add_aggregate(struct tg_buf *sql, unsigned int tables, bool counts)
 		add(sql, tables,
 		    PICK("count(DISTINCT @g)", "count(DISTINCT @s)", "min(@s)",
 			 "max(@x)", "sum(DISTINCT @m)", "max(@g + @k)",
-			 "min(@d)"));
+			 "min(@d)", "count(DISTINCT @u)", "count(DISTINCT @u)",
+			 "count(DISTINCT @id)", "count(DISTINCT @u + @g)",
+			 "count(DISTINCT @f)"));
 	else if (!roll(12))
 		add(sql, tables,
 		    PICK("median(@g)", "sum(@x IS NULL)", "bool_or(@g > 1)",
@@ -92,6 +106,19 @@ static void add_aggregate(struct tg_buf *sql, unsigned int tables, bool counts)
 			 " FILTER (WHERE @g = @k)"));
 }
 
+/* Joins a table to an earlier one. */
+static void add_equation(struct tg_buf *sql, unsigned int table)
+{
+	const char *const columns = PICK("k k", "k k", "k k", "k k", "k k",
+					 "k g", "g k", "g g", "u u", "u id",
+					 "id u", "id id", "k u", "s s", "m m",
+					 "d d", "f f", "k f");
+	const char *const second = strchr(columns, ' ');
+
+	tg_buf_printf(sql, "t%u.%.*s = t%u.%s", table, (int)(second - columns),
+		      columns, roll(table), second + 1);
+}
+
 static void add_from(struct tg_buf *sql, unsigned int tables)
 {
 	const bool commas = !roll(5);
@@ -107,27 +134,41 @@ static void add_from(struct tg_buf *sql, unsigned int tables)
 		tg_buf_printf(sql, " t%u", i);
 		if (commas)
 			continue;
-		tg_buf_printf(sql, " ON t%u.%s = t%u.%s", i,
-			      PICK("k", "k", "k", "g"), roll(i),
-			      PICK("k", "k", "k", "g"));
+		add(sql, 1, " ON ");
+		add_equation(sql, i);
 		if (!roll(4))
 			add(sql, i + 1,
 			    PICK(" AND @g < #", " AND @k = #", " AND @s = @s",
 				 " AND @x IS NULL"));
 	}
 	tg_buf_printf(sql, " WHERE true");
-	for (unsigned int i = 1; commas && i < tables; i++)
-		tg_buf_printf(sql, " AND t%u.k = t%u.%s", i, roll(i),
-			      PICK("k", "k", "g"));
+	for (unsigned int i = 1; commas && i < tables; i++) {
+		add(sql, 1, " AND ");
+		add_equation(sql, i);
+	}
 	for (unsigned int i = roll(5) / 2; i; i--) {
 		add(sql, tables, " AND ");
 		add(sql, tables, a_condition());
 	}
 }
 
-static void add_select(struct tg_buf *sql)
+/* The first rows, in an order that has no ties but between equal rows. */
+static void add_first_rows(struct tg_buf *sql, unsigned int tables)
 {
-	const unsigned int tables = 1 + (roll(10) + 2) / 5, kind = roll(10);
+	add(sql, tables,
+	    PICK("SELECT *", "SELECT @s, @x", "SELECT @u AS g, @k + 1"));
+	add_from(sql, tables);
+	add(sql, tables,
+	    PICK(" ORDER BY @g", " ORDER BY @s DESC",
+		 " ORDER BY @u NULLS FIRST, @f DESC"));
+	for (unsigned int i = 0; i < tables; i++)
+		tg_buf_printf(sql, ", t%u.id", i);
+	add(sql, 1, PICK(" LIMIT #", " LIMIT 1# OFFSET #"));
+}
+
+static void add_select(struct tg_buf *sql, unsigned int tables)
+{
+	const unsigned int kind = roll(10);
 	const unsigned int aggregates = kind < 3 ? 0 : 1 + roll(3);
 	const unsigned int count = aggregates ? roll(3) : 1 + roll(2);
 	struct tg_buf keys = { 0 };
@@ -164,7 +205,7 @@ static void add_select(struct tg_buf *sql)
 	tg_buf_free(&keys);
 }
 
-void random_query(struct tg_buf *sql)
+bool random_query(struct tg_buf *sql)
 {
 	static const char *const frames[][2] = {
 		{ "SELECT * FROM (", ")" },
@@ -177,7 +218,9 @@ void random_query(struct tg_buf *sql)
 
 	if (frame < TG_ARRAY_SIZE(frames))
 		add(sql, 1, frames[frame][0]);
-	add_select(sql);
+	(roll(25) ? add_select : add_first_rows)(sql, 1 + (roll(10) + 2) / 5);
 	if (frame < TG_ARRAY_SIZE(frames))
 		add(sql, 1, frames[frame][1]);
+	return frame >= TG_ARRAY_SIZE(frames) &&
+	       strstr(tg_buf_cstr(sql), " LIMIT ");
 }

@@ -21,7 +21,7 @@ static inline unsigned int roll(unsigned int sides)
 /* A query that gives a table's rows. */
 void random_table(struct tg_buf *sql);
 
-/* A query whose rows, though not their order, the data decides. */
-void random_query(struct tg_buf *sql);
+/* A query whose rows the data decides. Returns whether it decides their order. */
+bool random_query(struct tg_buf *sql);
 
 #endif /* TG_TEST_QUERIES_H */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Usage: differ SEED QUERIES PARTITIONS LINK_RATE
+ * Usage: differ SEED QUERIES PARTITIONS
  *
  * Runs random queries on the columnar engine and on one plain DuckDB, in the
  * current folder, and compares names, types and values. Prints the queries that
- * differ, and then counts as JSON.
+ * differ, and then counts as JSON. PARTITIONS is as in the daemon's file. The
+ * link rate changes with each query, so that these small tables get the plans
+ * of large ones.
  */
 #include <err.h>
 #include <stdio.h>
@@ -12,7 +14,21 @@
 #include "engines/columnar/plan.h"
 #include "lib/queries.h"
 
-#define QUERIES_FOR_EACH_DATA 100
+#define QUERIES_FOR_EACH_LOAD 40
+
+static const char *const choices[] = {
+	"early aggregation",
+	"early distinct",
+	"partial-final distinct",
+	"partial-final aggregation",
+	"spread over",
+	"redistribute the rows",
+	"on each partition",
+	"co-located",
+	"broadcast",
+	" by ",
+	"LIMIT",
+};
 
 struct side {
 	struct tg_sink sink;
@@ -20,6 +36,8 @@ struct side {
 	json_t *rows;
 	struct tg_buf header;
 	unsigned int columns;
+	unsigned int row_count;
+	bool ordered;
 	bool rewound;
 };
 
@@ -44,6 +62,8 @@ static int side_row(struct tg_sink *sink, const struct tg_value *values,
 	struct tg_buf row = { 0 };
 	json_int_t seen;
 
+	if (side->ordered)
+		tg_buf_printf(&row, "%u:", side->row_count++);
 	for (const struct tg_value *value = values;
 	     value < values + side->columns; value++)
 		if (value->type == TG_VALUE_NULL)
@@ -68,6 +88,7 @@ static void side_rewind(struct tg_sink *sink)
 
 	json_object_clear(side->rows);
 	side->header.len = 0;
+	side->row_count = 0;
 	side->rewound = true;
 }
 
@@ -85,6 +106,7 @@ static struct tg_run *side_start(struct side *side)
 }
 
 struct contest {
+	struct tg_source source;
 	struct tg_session *session;
 	duckdb_connection plain;
 	struct side ours;
@@ -101,12 +123,14 @@ static void count(struct contest *contest, const char *what, bool happened)
 			    json_integer(before + happened));
 }
 
-static void load_table(struct contest *contest, const char *name,
-		       unsigned int partitions)
+static void load_table(struct contest *contest, unsigned int number)
 {
+	const int partitions =
+		((struct tg_store *)contest->source.state)->partition_count;
+	const char name[] = { (char)('a' + number), 0 };
 	struct tg_work work = { .connection = contest->plain,
 				.run = side_start(&contest->theirs) };
-	const bool replicated = !roll(4), subset = partitions > 2 && !roll(6);
+	const bool replicated = !roll(6), subset = partitions > 3 && !roll(6);
 	struct tg_buf rows = { 0 };
 
 	random_table(&rows);
@@ -119,8 +143,9 @@ static void load_table(struct contest *contest, const char *name,
 		    contest->session,
 		    tg_text(&work,
 			    "{\"command\":\"load\",\"table\":\"%s\",\"path\":\"incoming/rows\",\"format\":\"parquet\",\"key\":\"%s\",\"replicated\":%s,\"partitions\":\"%s\"}",
-			    name, PICK("k", "k", "k", "k", "id", "s"),
-			    replicated ? "true" : "false", subset ? "0,2" : ""),
+			    name, PICK("k", "k", "k", "k", "id", "u", "s"),
+			    replicated ? "true" : "false",
+			    subset ? PICK("0,2", "1", "1,2,3") : ""),
 		    side_start(&contest->ours)))
 		errx(1, "%s", contest->ours.run.error.text);
 	tg_buf_free(&rows);
@@ -150,11 +175,13 @@ static void compare(struct contest *contest, const char *sql)
 					.plans = tg_keep(&work, json_array()) };
 	/* Whether these fail depends on the rows that get as far, in DuckDB too. */
 	const bool risky = strstr(sql, "::INTEGER") || strstr(sql, ".x * ");
-	const json_t *plan;
+	const json_t *plan, *columns;
 	bool same;
 
 	tg_query_run(&work, &query);
-	tg_rows_send(&plain, sql, tg_describe(&plain, sql), false);
+	columns = tg_describe(&plain, sql);
+	tg_rows_send(&plain, tg_rows_sql(&plain, sql, columns, false), columns,
+		     false);
 	plan = json_array_get(query.plans, 0);
 	same = !work.err == !plain.err &&
 	       (plain.err || (json_equal(ours->rows, theirs->rows) &&
@@ -163,13 +190,8 @@ static void compare(struct contest *contest, const char *sql)
 	count(contest, "queries", true);
 	count(contest, "refused_by_both", work.err && plain.err);
 	count(contest, "failed_in_one", risky && !work.err != !plain.err);
-	count(contest, "early_aggregation",
-	      plan_chose(plan, "early aggregation"));
-	count(contest, "early_distinct", plan_chose(plan, "early distinct"));
-	count(contest, "partial_final_distinct",
-	      plan_chose(plan, "partial-final distinct"));
-	count(contest, "co_located", plan_chose(plan, "co-located"));
-	count(contest, "broadcast", plan_chose(plan, "broadcast"));
+	for (size_t i = 0; i < TG_ARRAY_SIZE(choices); i++)
+		count(contest, choices[i], plan_chose(plan, choices[i]));
 	count(contest, "rewritten", json_object_get(plan, "rewritten"));
 
 	same |= risky && !work.err != !plain.err;
@@ -185,43 +207,56 @@ static void compare(struct contest *contest, const char *sql)
 	tg_work_end(&plain);
 }
 
+static void play(struct contest *contest, unsigned long queries)
+{
+	static const uint64_t rates[] = { 0,   1,    1,	    10,
+					  100, 1000, 10000, 12500000 };
+	struct tg_buf sql = { 0 };
+
+	for (unsigned int i = 0; i < QUERY_TABLES; i++)
+		load_table(contest, i);
+	for (unsigned long i = 1; i <= queries; i++) {
+		if (!(i % QUERIES_FOR_EACH_LOAD))
+			load_table(contest, roll(QUERY_TABLES));
+		contest->source.columnar.link_rate =
+			rates[roll(TG_ARRAY_SIZE(rates))];
+		sql.len = 0;
+		contest->ours.ordered = random_query(&sql);
+		contest->theirs.ordered = contest->ours.ordered;
+		compare(contest, tg_buf_cstr(&sql));
+	}
+	tg_buf_free(&sql);
+}
+
 int main(int argc, char **argv)
 {
-	struct tg_source source = { "differ", "", "" };
-	struct contest contest = { .counts = json_object() };
+	static char no_file[] = "";
+	struct contest contest = { { "differ", "", "" },
+				   .counts = json_object() };
 	struct tg_run *run = side_start(&contest.ours);
-	struct tg_buf sql = { 0 };
+	struct tg_source *source = &contest.source;
 	duckdb_database database;
 
-	if (argc != 5)
-		errx(2, "usage: differ SEED QUERIES PARTITIONS LINK_RATE");
+	if (argc != 4)
+		errx(2, "usage: differ SEED QUERIES PARTITIONS");
 	srandom(strtoul(argv[1], NULL, 10));
-	source.columnar.partitions = argv[3];
-	source.columnar.link_rate = strtoul(argv[4], NULL, 10);
-	if (tidegate_engine.open(&source, &run->error) ||
-	    tidegate_engine.connect(&source, TG_ROLE_WORKER, run,
+	source->columnar = (struct tg_columnar_config){ argv[3], no_file };
+	if (tidegate_engine.open(source, &run->error) ||
+	    tidegate_engine.connect(source, TG_ROLE_WORKER, run,
 				    &contest.session))
 		errx(1, "%s", run->error.text);
 	if (duckdb_open(NULL, &database) ||
-	    duckdb_connect(database, &contest.plain))
+	    duckdb_connect(database, &contest.plain) ||
+	    duckdb_query(contest.plain, "SET threads = 1", NULL))
 		errx(1, "cannot open DuckDB");
 
-	for (unsigned long i = 0; i < strtoul(argv[2], NULL, 10); i++) {
-		for (int j = 0;
-		     j < QUERY_TABLES && !(i % QUERIES_FOR_EACH_DATA); j++)
-			load_table(&contest, (char[]){ (char)('a' + j), 0 },
-				   strtoul(argv[3], NULL, 10));
-		sql.len = 0;
-		random_query(&sql);
-		compare(&contest, tg_buf_cstr(&sql));
-	}
+	play(&contest, strtoul(argv[2], NULL, 10));
 	json_dumpf(contest.counts, stdout, 0);
 	putchar('\n');
 
 	tidegate_engine.disconnect(contest.session);
-	tidegate_engine.close(&source);
+	tidegate_engine.close(source);
 	duckdb_disconnect(&contest.plain);
 	duckdb_close(&database);
-	tg_buf_free(&sql);
 	return 0;
 }

@@ -31,7 +31,12 @@ tg_must_check int tg_read_text(const char *path, struct tg_buf *text,
 tg_must_check int tg_cli_text(struct tg_cli *cli, const char *argument,
 			      struct tg_buf *text);
 
-/* query.c: closes and frees a request for the engine, and prints its result. */
+/* query.c: makes a request of the engine; the reply has rows as objects. */
+tg_must_check int tg_query_command(struct tg_cli *cli, struct tg_str request,
+				   struct tg_buf *reply);
+enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text);
+
+/* Closes and frees such a request, and prints its result. */
 enum tg_exit tg_query_manage(struct tg_cli *cli, struct tg_buf *request);
 
 /* apply.c */

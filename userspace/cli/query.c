@@ -74,7 +74,7 @@ static enum tg_exit tg_query_print_rows(struct tg_cli *cli,
 	return tg_table_print(cli, &table);
 }
 
-static enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
+enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
 {
 	struct tg_json reply, columns, changes, rows = { .text = TG_STR("[]") };
 	bool has_rows;
@@ -115,6 +115,18 @@ static enum tg_exit tg_query_ask(struct tg_cli *cli, enum tg_control_type type,
 		status = tg_query_print(cli, tg_buf_str(&reply));
 	tg_buf_free(&reply);
 	return status;
+}
+
+int tg_query_command(struct tg_cli *cli, struct tg_str request,
+		     struct tg_buf *reply)
+{
+	const struct tg_control_request command = {
+		TG_CONTROL_MANAGE,
+		{ [TG_ATTR_DATABASE] = tg_cli_value(cli, TG_OPT_DATABASE),
+		  [TG_ATTR_DATA] = request },
+	};
+
+	return tg_cli_ask(cli, &command, reply);
 }
 
 enum tg_exit tg_query_manage(struct tg_cli *cli, struct tg_buf *request)

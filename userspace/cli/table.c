@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* tidegate load and tidegate table, for columnar databases. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/json_writer.h"
 #include "cli/daemon.h"
+#include "cli/progress.h"
 
 #define TG_COPY_BYTES ((size_t)1024 * 1024)
-#define TG_BAR "##############################"
 
 static const struct tg_format {
 	const char *ending;
@@ -22,7 +24,7 @@ static const struct tg_format {
 	{ ".parquet", "parquet" },
 };
 
-/* Opens the request; tg_query_manage() closes it. */
+/* Opens the request. */
 static void tg_table_request(struct tg_cli *cli, struct tg_buf *out,
 			     const char *command)
 {
@@ -54,16 +56,8 @@ static const char *tg_load_format(const struct tg_cli *cli)
 	return NULL;
 }
 
-static void tg_load_progress(const char *phase, off_t done, off_t size)
-{
-	const int width = sizeof(TG_BAR) - 1;
-
-	if (size && done <= size && isatty(STDERR_FILENO))
-		fprintf(stderr, "\r[%-*.*s] %s\033[K", width,
-			(int)(done * width / size), TG_BAR, phase);
-}
-
-static int tg_load_copy(int from, int to, struct tg_error *error)
+static int tg_load_copy(int from, int to, struct tg_bar *bar,
+			struct tg_error *error)
 {
 	char *bytes = tg_zalloc(TG_COPY_BYTES);
 	struct stat status = { 0 };
@@ -78,9 +72,8 @@ static int tg_load_copy(int from, int to, struct tg_error *error)
 			err = tg_error_set_errno(
 				error, "cannot copy it to the state folder");
 		done += len;
-		tg_load_progress("reading", done, status.st_size);
+		tg_bar_copied(bar, done, status.st_size);
 	}
-	tg_load_progress("partitioning", done, done);
 	free(bytes);
 	return err;
 }
@@ -107,45 +100,67 @@ static void tg_load_guard(const char *path)
 			signal(numbers[i], SIG_IGN);
 }
 
-/*
- * The daemon's SQL can read no file but in this folder, and the daemon may not
- * have the right to read the user's. Appends the copy's path to path.
- */
-static int tg_load_hand_over(struct tg_cli *cli, struct tg_buf *path)
+/* A command locks its copy, so one without a lock is of one that was killed. */
+static void tg_incoming_sweep(DIR *folder)
 {
-	const char *file = cli->args[1];
-	const int from = strcmp(file, "-") ? open(file, O_RDONLY | O_CLOEXEC) :
-					     dup(STDIN_FILENO);
-	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
-	struct stat owner;
-	int to = -1, err;
+	const struct dirent *entry;
 
-	tg_buf_printf(path, "%s/" TG_INCOMING_FOLDER "/XXXXXX", state);
-	tg_load_guard(tg_buf_cstr(path));
-	if (from < 0)
-		err = tg_error_set_errno(&cli->error, "cannot open it");
-	else if (stat(state, &owner) ||
-		 (to = mkstemp((char *)tg_buf_cstr(path))) < 0)
-		err = tg_error_set_errno(
-			&cli->error, "cannot write to %s/" TG_INCOMING_FOLDER,
-			state);
-	else if (fchown(to, owner.st_uid, -1))
-		err = tg_error_set_errno(&cli->error,
-					 "cannot give it to the daemon");
-	else
-		err = tg_load_copy(from, to, &cli->error);
-	if (to >= 0)
-		close(to);
-	if (from >= 0)
-		close(from);
-	free(state);
-	return err;
+	while ((entry = readdir(folder))) {
+		const int fd = openat(dirfd(folder), entry->d_name,
+				      O_RDONLY | O_CLOEXEC | O_NOFOLLOW |
+					      O_NONBLOCK);
+
+		if (fd < 0)
+			continue;
+		if (entry->d_name[0] != '.' && !flock(fd, LOCK_EX | LOCK_NB))
+			unlinkat(dirfd(folder), entry->d_name, 0);
+		close(fd);
+	}
 }
 
-static enum tg_exit tg_load_ask(struct tg_cli *cli, const char *copy)
+/*
+ * The daemon's SQL can read no file but in this folder, and the daemon may not
+ * have the right to read the user's. Returns a new file there, whose path it
+ * appends to path.
+ */
+static int tg_incoming_create(struct tg_cli *cli, struct tg_buf *path)
+{
+	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
+	struct stat owner;
+	DIR *folder;
+	int fd = -1;
+
+	tg_buf_printf(path, "%s/" TG_INCOMING_FOLDER, state);
+	folder = fdopendir(
+		open(tg_buf_cstr(path), O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
+	tg_buf_printf(path, "/XXXXXX");
+	tg_load_guard(tg_buf_cstr(path));
+	if (folder && !flock(dirfd(folder), LOCK_EX)) {
+		tg_incoming_sweep(folder);
+		fd = mkstemp((char *)tg_buf_cstr(path));
+	}
+	if (fd < 0 || flock(fd, LOCK_EX) || stat(state, &owner) ||
+	    fchown(fd, owner.st_uid, -1)) {
+		const int err = tg_error_set_errno(
+			&cli->error, "cannot write to %s/" TG_INCOMING_FOLDER,
+			state);
+
+		if (fd >= 0)
+			close(fd);
+		fd = err;
+	}
+	if (folder)
+		closedir(folder);
+	free(state);
+	return fd;
+}
+
+static int tg_load_ask(struct tg_cli *cli, const char *copy, struct tg_bar *bar,
+		       struct tg_buf *reply)
 {
 	const char *const *options = cli->options;
 	struct tg_buf request = { 0 }, path = { 0 };
+	int err;
 
 	tg_buf_printf(&path, TG_INCOMING_FOLDER "%s", strrchr(copy, '/'));
 	tg_table_request(cli, &request, "load");
@@ -155,22 +170,47 @@ static enum tg_exit tg_load_ask(struct tg_cli *cli, const char *copy)
 	tg_json_string(&request, "partitions", options[TG_OPT_PARTITIONS]);
 	tg_json_bool(&request, "replicated", options[TG_OPT_REPLICATED]);
 	tg_json_bool(&request, "append", options[TG_OPT_APPEND]);
+	tg_json_close_object(&request);
+	tg_bar_follow(bar, tg_buf_str(&path));
+	err = tg_query_command(cli, tg_buf_str(&request), reply);
+	tg_buf_free(&request);
 	tg_buf_free(&path);
-	return tg_query_manage(cli, &request);
+	return err;
 }
 
-/* Fails before the copy if the database cannot take it, and opens it if it can. */
-static int tg_load_knock(struct tg_cli *cli)
+static int tg_load_from(struct tg_cli *cli, int from, struct tg_buf *reply)
 {
-	const struct tg_control_request request = {
-		TG_CONTROL_MANAGE,
-		{ [TG_ATTR_DATABASE] = tg_cli_value(cli, TG_OPT_DATABASE),
-		  [TG_ATTR_DATA] = TG_STR("{\"command\":\"list\"}") },
-	};
-	struct tg_buf reply = { 0 };
-	const int err = tg_cli_ask(cli, &request, &reply);
+	struct tg_buf copy = { 0 };
+	const int to = tg_incoming_create(cli, &copy);
+	struct tg_bar bar;
+	int err = to;
 
-	tg_buf_free(&reply);
+	tg_bar_start(&bar, cli);
+	if (to >= 0) {
+		err = tg_load_copy(from, to, &bar, &cli->error) ?:
+			      tg_load_ask(cli, copy.data, &bar, reply);
+		close(to);
+	}
+	tg_bar_end(&bar);
+	unlink(tg_buf_cstr(&copy));
+	tg_load_guard(NULL);
+	tg_buf_free(&copy);
+	return err;
+}
+
+static int tg_load_file(struct tg_cli *cli, const char *file,
+			struct tg_buf *reply)
+{
+	const int from = strcmp(file, "-") ? open(file, O_RDONLY | O_CLOEXEC) :
+					     dup(STDIN_FILENO);
+	const int err = from < 0 ? tg_error_set_errno(&cli->error,
+						      "cannot open it") :
+				   tg_load_from(cli, from, reply);
+
+	if (from >= 0)
+		close(from);
+	if (err)
+		tg_error_prefix(&cli->error, "%s", file);
 	return err;
 }
 
@@ -178,7 +218,7 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 {
 	const char *const *options = cli->options;
 	enum tg_exit status = TG_EXIT_FAILED;
-	struct tg_buf copy = { 0 };
+	struct tg_buf tables = { 0 }, reply = { 0 };
 
 	if (options[TG_OPT_REPLICATED] &&
 	    (options[TG_OPT_PARTITION_BY] || options[TG_OPT_PARTITIONS]))
@@ -189,18 +229,12 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 		return tg_fail(&cli->error, TG_EXIT_USAGE,
 			       "give --format csv, jsonl or parquet for %s",
 			       cli->args[1]);
-	if (tg_load_knock(cli))
-		return TG_EXIT_FAILED;
-
-	if (!tg_load_hand_over(cli, &copy))
-		status = tg_load_ask(cli, copy.data);
-	if (isatty(STDERR_FILENO))
-		fputs("\r\033[K", stderr);
-	if (status != TG_EXIT_DONE)
-		tg_error_prefix(&cli->error, "%s", cli->args[1]);
-	unlink(tg_buf_cstr(&copy));
-	tg_load_guard(NULL);
-	tg_buf_free(&copy);
+	/* This fails before the copy if the database cannot take it. */
+	if (!tg_query_command(cli, TG_STR("{\"command\":\"list\"}"), &tables) &&
+	    !tg_load_file(cli, cli->args[1], &reply))
+		status = tg_query_print(cli, tg_buf_str(&reply));
+	tg_buf_free(&tables);
+	tg_buf_free(&reply);
 	return status;
 }
 

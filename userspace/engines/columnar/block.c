@@ -48,8 +48,7 @@ static bool tg_join_is_regular(const json_t *node)
 	       !tg_member(node, "alias")[0] && !tg_child(node, "sample");
 }
 
-/* Whether a join keeps the rows of that side that have no match. */
-static bool tg_join_keeps(const json_t *join, const char *side)
+bool tg_join_keeps(const json_t *join, const char *side)
 {
 	const char *type = tg_member(join, "join_type");
 
@@ -140,16 +139,12 @@ static uint64_t tg_partitions_for(struct tg_block *block,
 	return TG_BIT(partition);
 }
 
-static bool tg_place_is_key(const struct tg_block *block, struct tg_place place)
-{
-	return block->leaves[place.leaf].table->key == place.column;
-}
-
 static bool tg_is_key(const struct tg_block *block, const json_t *node)
 {
 	struct tg_place place;
 
-	return tg_resolve(block, node, &place) && tg_place_is_key(block, place);
+	return tg_resolve(block, node, &place) &&
+	       block->leaves[place.leaf].table->key == place.column;
 }
 
 /* The partitions that may have rows which pass a filter of one leaf. */
@@ -185,7 +180,7 @@ static struct tg_leaf *tg_term_owner(struct tg_block *block, const json_t *join,
 {
 	struct tg_leaf *leaf;
 
-	if (__builtin_popcountll(expr->leaves) != 1)
+	if (tg_count_of(expr->leaves) != 1)
 		return NULL;
 	leaf = &block->leaves[__builtin_ctzll(expr->leaves)];
 	if (!join || tg_member_is(join, "join_type", "INNER"))
@@ -232,7 +227,7 @@ static void tg_term_read(struct tg_block *block, const json_t *join,
 	tg_append(block->work, &leaf->filter, " AND ", condition.expr.sql);
 	/* If none is left, any one of them says so. */
 	left = leaf->partitions & tg_prune(block, leaf->table, node);
-	leaf->partitions = left ? left : leaf->partitions & -leaf->partitions;
+	leaf->partitions = left ? left : tg_first_of(leaf->partitions);
 }
 
 static void tg_joins_read(struct tg_block *block, const json_t *node)
@@ -252,89 +247,4 @@ void tg_block_read_conditions(struct tg_block *block)
 	if (tg_child(block->node, "where_clause"))
 		tg_term_read(block, NULL,
 			     tg_child(block->node, "where_clause"));
-}
-
-/* Whether the rows that a condition matches are on the same partition. */
-static bool tg_condition_collocates(const struct tg_block *block,
-				    const struct tg_condition *condition)
-{
-	const char *left, *right;
-
-	if (!condition->equates || !tg_place_is_key(block, condition->left) ||
-	    !tg_place_is_key(block, condition->right) ||
-	    block->leaves[condition->left.leaf].table->partitions !=
-		    block->leaves[condition->right.leaf].table->partitions)
-		return false;
-	left = tg_place_column(block, condition->left)->type;
-	right = tg_place_column(block, condition->right)->type;
-	return strcmp(left, right) == 0 ||
-	       (tg_type_is_integer(left) && tg_type_is_integer(right));
-}
-
-/* Whether such conditions, of this join or else of any, link all of a set. */
-static bool tg_leaves_linked(const struct tg_block *block, const json_t *join,
-			     uint64_t reached, uint64_t all)
-{
-	for (uint64_t before = 0; before != reached;) {
-		before = reached;
-		for (int i = 0; i < block->condition_count; i++) {
-			const struct tg_condition *condition =
-				&block->conditions[i];
-
-			if ((!join || condition->join == join) &&
-			    condition->expr.leaves & reached &&
-			    tg_condition_collocates(block, condition))
-				reached |= condition->expr.leaves;
-		}
-	}
-	return join ? reached & all : (reached & all) == all;
-}
-
-/*
- * With outer joins, each join must hold up by itself. A partition cannot tell
- * that a replicated row has no match on any other.
- */
-static bool tg_join_collocated(const struct tg_block *block, const json_t *join,
-			       uint64_t hashed)
-{
-	const json_t *left = tg_child(join, "left"),
-		     *right = tg_child(join, "right");
-	uint64_t on_left, on_right;
-
-	if (!tg_member_is(join, "type", "JOIN"))
-		return true;
-	if (!tg_join_collocated(block, left, hashed) ||
-	    !tg_join_collocated(block, right, hashed))
-		return false;
-	on_left = tg_leaves_under(block, left) & hashed;
-	on_right = tg_leaves_under(block, right) & hashed;
-	if (on_left && on_right)
-		return tg_leaves_linked(block, join, on_left, on_right);
-	if (!on_left && !on_right)
-		return true;
-	return !tg_join_keeps(join, on_left ? "right" : "left");
-}
-
-uint64_t tg_block_home(const struct tg_block *block, uint64_t broadcast)
-{
-	uint64_t hashed = 0, home = UINT64_MAX, any = 0;
-	bool outer = false;
-
-	for (int i = 0; i < block->leaf_count; i++) {
-		const struct tg_leaf *leaf = &block->leaves[i];
-
-		outer |= leaf->nullable;
-		if (leaf->table->key < 0 || broadcast & TG_BIT(i))
-			continue;
-		hashed |= TG_BIT(i);
-		any = leaf->table->partitions;
-		home &= leaf->nullable ? any : leaf->partitions;
-	}
-	if (!hashed ||
-	    !(outer ? tg_join_collocated(block,
-					 tg_child(block->node, "from_table"),
-					 hashed) :
-		      tg_leaves_linked(block, NULL, hashed & -hashed, hashed)))
-		return 0;
-	return home ? home : any & -any;
 }

@@ -20,21 +20,6 @@ json_t *tg_leaf_columns(struct tg_block *block, int leaf, uint64_t early)
 	return columns;
 }
 
-/* Has a partition run sql, and returns the query for its result. */
-static const char *tg_step(struct tg_planner *planner, int partition,
-			   const char *sql, json_t *inputs)
-{
-	json_t *steps = json_object_get(planner->plan, "steps");
-
-	if (!tg_store_is_remote(planner->work->store))
-		return sql;
-	json_array_append_new(steps,
-			      json_pack("{sisssO*}", "partition", partition,
-					"sql", sql, "inputs", inputs));
-	return tg_text(planner->work, "FROM " TG_STEP_VIEW,
-		       json_array_size(steps) - 1);
-}
-
 /* What a leaf is to give. */
 struct tg_scan {
 	int leaf;
@@ -80,31 +65,55 @@ static const char *tg_scan_sql(struct tg_block *block,
 		       scan->tail);
 }
 
+static struct tg_stage tg_scan_stage(struct tg_block *block,
+				     const struct tg_scan *scan)
+{
+	const struct tg_leaf *leaf = &block->leaves[scan->leaf];
+	struct tg_stage stage = { leaf->partitions };
+
+	tg_each_bit(i, leaf->partitions)
+		stage.sql[i] =
+			tg_scan_sql(block, scan,
+				    tg_shard_name(block->work, leaf->table, i));
+	return stage;
+}
+
+/* For a stage whose rows are those of the whole FROM and WHERE. */
+static void tg_stage_limit(struct tg_block *block, struct tg_stage *stage)
+{
+	const char *limit = tg_block_limit(block);
+
+	if (!limit[0])
+		return;
+	tg_note(block->planner, tg_text(block->work, "  * each:%s", limit));
+	tg_each_bit(i, stage->partitions)
+		stage->sql[i] = tg_text(block->work, "(%s%s)", stage->sql[i],
+					limit);
+}
+
 static const char *tg_scan_gather(struct tg_block *block,
 				  const struct tg_scan *scan)
 {
 	const struct tg_leaf *leaf = &block->leaves[scan->leaf];
-	struct tg_planner *planner = block->planner;
 	struct tg_work *work = block->work;
+	struct tg_stage stage;
 	const char *all = "";
 
 	if (leaf->table->key < 0)
 		return tg_scan_sql(block, scan,
 				   tg_shard_name(work, leaf->table,
 						 TG_SHARD_COPY));
-	tg_each_bit(i, leaf->partitions) {
-		const char *shard = tg_shard_name(work, leaf->table, i);
-
-		tg_append(work, &all, " UNION ALL ",
-			  planner->distant ?
-				  tg_step(planner, i,
-					  tg_scan_sql(block, scan, shard),
-					  NULL) :
-				  tg_text(work, "FROM %s", shard));
+	if (block->planner->distant) {
+		stage = tg_scan_stage(block, scan);
+		if (block->leaf_count == 1 && !block->condition_count)
+			tg_stage_limit(block, &stage);
+		return tg_stage_gather(block->planner, &stage);
 	}
-	return planner->distant ?
-		       all :
-		       tg_scan_sql(block, scan, tg_text(work, "(%s)", all));
+	tg_each_bit(i, leaf->partitions)
+		tg_append(work, &all, " UNION ALL ",
+			  tg_text(work, "FROM %s",
+				  tg_shard_name(work, leaf->table, i)));
+	return tg_scan_sql(block, scan, tg_text(work, "(%s)", all));
 }
 
 const char *tg_leaf_gather(struct tg_block *block, int leaf,
@@ -145,94 +154,153 @@ static const char *tg_from_sql(struct tg_block *block, const json_t *node,
 		       tg_conditions_sql(block, node));
 }
 
+static const char *tg_group_by(struct tg_work *work, int count)
+{
+	const char *sql = "";
+
+	for (int i = 0; i < count; i++)
+		sql = tg_text(work, "%s%s%d", sql, i ? ", " : " GROUP BY ",
+			      i + 1);
+	return sql;
+}
+
 /* The body over one query for each leaf. */
 static const char *tg_body_over(struct tg_block *block,
 				const struct tg_candidate *candidate,
 				const char *const *sources)
 {
-	static const char *const merges[] = {
-		[TG_OP_COUNT] = "sum",
-		[TG_OP_SUM] = "sum",
-		[TG_OP_MIN] = "min",
-		[TG_OP_MAX] = "max",
-	};
 	struct tg_work *work = block->work;
 	json_t *unused = tg_keep(work, json_object());
-	const char *list = "", *groups = "";
+	const char *list = "";
 
-	for (int i = 0; i < block->key_count; i++) {
+	for (int i = 0; i < block->key_count; i++)
 		tg_append(work, &list, ", ",
 			  tg_text(work, "%s AS %s", block->keys[i].sql,
 				  tg_quote_name(work, block->key_names[i])));
-		if (candidate->partial)
-			groups = tg_text(work, "%s%s%d", groups,
-					 i ? ", " : " GROUP BY ", i + 1);
-	}
 	for (int i = 0; i < block->measure_count; i++)
-		tg_append(work, &list, ", ",
-			  tg_text(work, "%s(%s) AS tidegate_m%d",
-				  candidate->partial ?
-					  merges[block->measures[i].op] :
-					  "",
-				  tg_measure_share(block, i, candidate->early,
-						   unused)
-					  .above,
-				  i));
+		tg_append(
+			work, &list, ", ",
+			tg_text(work, "%s(%s) AS tidegate_m%d",
+				candidate->partial ?
+					tg_measure_merge(&block->measures[i]) :
+					"",
+				tg_measure_share(block, i, candidate->early,
+						 unused)
+					.above,
+				i));
 	return tg_text(work, "SELECT %s FROM %s WHERE %s%s",
 		       list[0] ? list : "true AS tidegate_row",
 		       tg_from_sql(block, tg_child(block->node, "from_table"),
 				   sources),
-		       tg_conditions_sql(block, NULL), groups);
+		       tg_conditions_sql(block, NULL),
+		       tg_group_by(work,
+				   candidate->partial ? block->key_count : 0));
 }
 
-/* Returns what a partition reads the leaf as. */
-static const char *tg_broadcast(struct tg_block *block,
-				const struct tg_scan *scan, json_t *inputs)
+/* The last grouping, of rows that no other partition has the like of. */
+static const char *tg_final_over(struct tg_block *block, const char *source)
 {
-	const char *sql = tg_scan_gather(block, scan), *name;
-
-	if (!tg_store_is_remote(block->work->store))
-		return sql;
-	name = tg_text(block->work, "tidegate_input_%d", scan->leaf);
-	json_object_set_new(inputs, name, json_string(sql));
-	return tg_text(block->work, "FROM %s", name);
-}
-
-const char *tg_body_sql(struct tg_block *block,
-			const struct tg_candidate *candidate)
-{
-	const uint64_t home = candidate->on_partitions ?
-				      tg_block_home(block,
-						    candidate->broadcast) :
-				      0;
-	const char *sources[TG_MAX_LEAVES] = { 0 }, *all = "";
-	struct tg_scan scans[TG_MAX_LEAVES] = { 0 };
 	struct tg_work *work = block->work;
-	json_t *inputs = candidate->broadcast ? tg_keep(work, json_object()) :
-						NULL;
+	const char *list = "";
 
-	for (int i = 0; i < block->leaf_count; i++) {
-		scans[i] = tg_scan_plan(block, i, candidate->early);
-		if (!home)
-			sources[i] = tg_scan_gather(block, &scans[i]);
-		else if (candidate->broadcast & TG_BIT(i))
-			sources[i] = tg_broadcast(block, &scans[i], inputs);
-	}
-	if (!home)
-		return tg_body_over(block, candidate, sources);
+	for (int i = 0; i < block->group_count; i++)
+		tg_append(work, &list, ", ", tg_key_sql(block, i));
+	for (int i = 0; i < block->measure_count; i++)
+		tg_append(work, &list, ", ",
+			  tg_text(work, "%s(tidegate_m%d) AS tidegate_m%d",
+				  tg_measure_merge(&block->measures[i]), i, i));
+	for (int i = 0; i < block->tally_count; i++)
+		tg_append(work, &list, ", ",
+			  tg_text(work, "%s AS tidegate_d%d",
+				  tg_tally_sql(block, i), i));
+	return tg_text(work, "SELECT %s FROM (%s) " TG_BODY "%s", list, source,
+		       tg_group_by(work, block->group_count));
+}
 
-	tg_each_bit(partition, home) {
+/* Sends a leaf to the partitions that join it, and names the exchange. */
+static const char *tg_leaf_move(struct tg_block *block,
+				const struct tg_placement *placement,
+				const struct tg_scan *scan, struct tg_stage *to)
+{
+	const struct tg_place key = { scan->leaf, placement->keys[scan->leaf] };
+	const struct tg_stage from = tg_scan_stage(block, scan);
+	const char *hash = NULL;
+
+	if (key.column >= 0)
+		hash = tg_hash_sql(block->work,
+				   tg_place_column(block, key)->name);
+	return tg_stage_scatter(block->planner, &from, to, hash,
+				placement->partitions);
+}
+
+static struct tg_stage tg_join_stage(struct tg_block *block,
+				     const struct tg_candidate *candidate,
+				     const struct tg_scan *scans)
+{
+	const struct tg_placement *placement = &candidate->placement;
+	const char *exchanges[TG_MAX_LEAVES] = { 0 };
+	const char *sources[TG_MAX_LEAVES] = { 0 };
+	struct tg_stage stage = { placement->home };
+	struct tg_work *work = block->work;
+
+	tg_each_bit(i, placement->moved)
+		exchanges[i] = tg_leaf_move(block, placement, &scans[i],
+					    &stage);
+	tg_each_bit(partition, stage.partitions) {
 		for (int i = 0; i < block->leaf_count; i++)
-			if (!(candidate->broadcast & TG_BIT(i)))
+			if (!exchanges[i])
 				sources[i] = tg_scan_sql(
 					block, &scans[i],
 					tg_shard_name(work,
 						      block->leaves[i].table,
 						      partition));
-		tg_append(work, &all, " UNION ALL ",
-			  tg_step(block->planner, partition,
-				  tg_body_over(block, candidate, sources),
-				  inputs));
+			else if (placement->keys[i] < 0)
+				sources[i] = tg_text(work, "FROM %s",
+						     exchanges[i]);
+			else
+				sources[i] = tg_exchange_share(
+					work, exchanges[i],
+					placement->partitions, partition);
+		stage.sql[partition] = tg_body_over(block, candidate, sources);
 	}
-	return all;
+	return stage;
+}
+
+static struct tg_stage tg_stage_spread(struct tg_block *block,
+				       const struct tg_stage *from,
+				       const char *hash)
+{
+	struct tg_stage stage = { from->partitions };
+	const char *exchange = tg_stage_scatter(block->planner, from, &stage,
+						hash, stage.partitions);
+
+	tg_each_bit(i, stage.partitions)
+		stage.sql[i] = tg_exchange_share(block->work, exchange,
+						 stage.partitions, i);
+	return stage;
+}
+
+const char *tg_body_sql(struct tg_block *block,
+			const struct tg_candidate *candidate)
+{
+	const char *sources[TG_MAX_LEAVES] = { 0 };
+	struct tg_scan scans[TG_MAX_LEAVES] = { 0 };
+	struct tg_stage stage;
+
+	for (int i = 0; i < block->leaf_count; i++)
+		scans[i] = tg_scan_plan(block, i, candidate->early);
+	if (!candidate->placement.home) {
+		for (int i = 0; i < block->leaf_count; i++)
+			sources[i] = tg_scan_gather(block, &scans[i]);
+		return tg_body_over(block, candidate, sources);
+	}
+
+	stage = tg_join_stage(block, candidate, scans);
+	tg_stage_limit(block, &stage);
+	if (candidate->finish == TG_FINISH_SPREAD)
+		stage = tg_stage_spread(block, &stage, candidate->hash);
+	if (candidate->finish != TG_FINISH_HERE)
+		tg_each_bit(i, stage.partitions)
+			stage.sql[i] = tg_final_over(block, stage.sql[i]);
+	return tg_stage_gather(block->planner, &stage);
 }

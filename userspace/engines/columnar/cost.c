@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Lists the candidates for a block, and prices them. The prices are
- * nanoseconds for a row, as DuckDB takes them on two cores; their ratios are
- * what matters.
+ * Prices a candidate. The prices are nanoseconds for a row, as DuckDB takes
+ * them on two cores; their ratios are what matters.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -15,13 +14,12 @@
 #define TG_GROUP_NS 8.0	       /* for a group, while they fit the cache */
 #define TG_LARGE_GROUP_NS 80.0 /* and for each one beyond that */
 #define TG_CACHED_GROUPS 30000.0
-#define TG_PARCEL_NS 40.0 /* to pack and unpack a row */
+#define TG_PARCEL_NS 40.0   /* to pack and unpack a row */
+#define TG_HASH_NS 30.0	    /* to find a row its partition */
+#define TG_EXCHANGE_NS 10e6 /* for one more round of requests */
 #define TG_MEASURE_BYTES 8.0
 #define TG_DEFAULT_LINK_RATE 125e6 /* 1gbit */
 #define TG_TERM_SELECTIVITY 0.3	   /* of a condition that is not a = b */
-
-/* Estimates are rough, so grouping early must promise this much. */
-#define TG_EARLY_GAIN 1.25
 
 /* A flow of rows, and the different values that some columns can have in it. */
 struct tg_flow {
@@ -42,9 +40,13 @@ static void tg_leaf_estimate(struct tg_block *block, int at)
 	rows = tg_sql(block->work, "SELECT count(*) FROM %s t%d WHERE %s",
 		      tg_shard_name(block->work, leaf->table, TG_SHARD_SAMPLE),
 		      at, leaf->filter);
-	leaf->rows *= fmax(strtod(tg_element(json_array_get(rows, 0), 0), NULL),
-			   0.5) /
-		      sampled;
+	leaf->rows *= fmax(strtod(tg_cell(rows), NULL), 0.5) / sampled;
+}
+
+void tg_block_estimate(struct tg_block *block)
+{
+	for (int i = 0; i < block->leaf_count; i++)
+		tg_leaf_estimate(block, i);
 }
 
 /* Takes columns to be independent, which overrates the groups, if anything. */
@@ -84,25 +86,40 @@ static double tg_flow_group(struct tg_flow *flow, int pieces)
 		       TG_LARGE_GROUP_NS;
 }
 
-static double tg_flow_ship(const struct tg_block *block,
-			   const struct tg_flow *flow)
+static double tg_row_ship(const struct tg_block *block,
+			  const struct tg_flow *flow)
 {
 	const uint64_t rate = block->work->store->source->columnar.link_rate;
 
 	if (!block->planner->distant)
 		return 0;
-	return flow->rows *
-	       (TG_PARCEL_NS +
-		flow->bytes * TG_NS_PER_S /
-			(rate ? (double)rate : TG_DEFAULT_LINK_RATE));
+	return TG_PARCEL_NS +
+	       flow->bytes * TG_NS_PER_S /
+		       (rate ? (double)rate : TG_DEFAULT_LINK_RATE);
 }
 
-/* Partitions in this process share its processors. */
-static double tg_hosts(const struct tg_block *block, uint64_t partitions)
+/* All of it goes through the coordinator's one link. */
+static double tg_flow_gather(const struct tg_block *block,
+			     const struct tg_flow *flow)
 {
-	return tg_store_is_remote(block->work->store) ?
-		       __builtin_popcountll(partitions) :
-		       1;
+	return flow->rows * tg_row_ship(block, flow);
+}
+
+/*
+ * Each partition has a link of its own, and the busiest sets the pace. A row
+ * goes to one partition in ways; with 1, to all of them.
+ */
+static double tg_flow_scatter(const struct tg_block *block,
+			      const struct tg_flow *flow, uint64_t from,
+			      uint64_t to, int ways)
+{
+	const double share = flow->rows / tg_count_of(from);
+	const int receivers = tg_count_of(to) - !(from & ~to);
+	const int senders = tg_count_of(from) - !(to & ~from);
+
+	return TG_EXCHANGE_NS + share * (TG_HASH_NS + TG_PARCEL_NS) +
+	       share / ways * TG_MAX(senders, receivers) *
+		       tg_row_ship(block, flow);
 }
 
 static double tg_join_rows(const struct tg_block *block, const double *inputs)
@@ -137,174 +154,92 @@ static double tg_leaf_cost(struct tg_block *block,
 			   const struct tg_candidate *candidate, int at,
 			   double *rows)
 {
+	const struct tg_placement *placement = &candidate->placement;
 	const struct tg_leaf *leaf = &block->leaves[at];
 	struct tg_flow flow =
 		tg_flow_of(block, tg_leaf_columns(block, at, candidate->early),
 			   leaf->rows);
 	const bool spread = leaf->table->key >= 0 && block->planner->distant;
-	const uint64_t partitions = spread ? leaf->partitions : 1;
+	const int hosts = spread ? tg_count_of(leaf->partitions) : 1;
 	double cost = 0;
 
 	if (candidate->early & TG_BIT(at)) {
-		cost = tg_flow_group(&flow, __builtin_popcountll(partitions)) /
-		       tg_hosts(block, partitions);
+		cost = tg_flow_group(&flow, hosts) / hosts;
 		flow.bytes += block->measure_count * TG_MEASURE_BYTES;
 	}
-	if (spread && !candidate->on_partitions)
-		cost += tg_flow_ship(block, &flow);
-	else if (candidate->broadcast & TG_BIT(at))
-		cost += tg_flow_ship(block, &flow) *
-			(1 + __builtin_popcountll(tg_block_home(
-				     block, candidate->broadcast)));
+	if (spread && !placement->home)
+		cost += tg_flow_gather(block, &flow);
+	else if (placement->moved & TG_BIT(at))
+		cost += tg_flow_scatter(
+			block, &flow, leaf->partitions, placement->home,
+			placement->keys[at] < 0 ?
+				1 :
+				tg_count_of(placement->partitions));
 	*rows = flow.rows;
 	return cost;
 }
 
-static double tg_candidate_cost(struct tg_block *block,
-				const struct tg_candidate *candidate)
+/* These rows with the first keys, and the measures. */
+static struct tg_flow tg_flow_of_keys(struct tg_block *block, int count,
+				      double rows)
 {
-	const uint64_t home = candidate->on_partitions ?
-				      tg_block_home(block,
-						    candidate->broadcast) :
-				      1;
-	json_t *keys = tg_keep(block->work, json_object());
-	double inputs[TG_MAX_LEAVES] = { 0 }, leaves = 0, join = 0, top = 0;
+	json_t *columns = tg_keep(block->work, json_object());
+	struct tg_flow flow;
+
+	for (int i = 0; i < count; i++)
+		json_object_update(columns, block->keys[i].columns);
+	flow = tg_flow_of(block, columns, rows);
+	flow.bytes += block->measure_count * TG_MEASURE_BYTES;
+	return flow;
+}
+
+/* Leaves in *flow what the partitions have after the final step. */
+static double tg_finish_cost(struct tg_block *block,
+			     const struct tg_candidate *candidate,
+			     struct tg_flow *flow)
+{
+	const uint64_t home = candidate->placement.home;
+	const int hosts = tg_count_of(home);
+	double cost = 0;
+
+	if (candidate->finish == TG_FINISH_SPREAD)
+		cost = tg_flow_scatter(block, flow, home, home, hosts);
+	flow->by_key = true;
+	cost += tg_flow_group(flow, hosts) / hosts;
+	if (!block->tally_count)
+		return cost;
+	*flow = tg_flow_of_keys(block, block->group_count, flow->rows);
+	flow->bytes += block->tally_count * TG_MEASURE_BYTES;
+	return cost + tg_flow_group(flow, hosts) / hosts;
+}
+
+double tg_candidate_cost(struct tg_block *block,
+			 const struct tg_candidate *candidate)
+{
+	const struct tg_placement *placement = &candidate->placement;
+	const int hosts = TG_MAX(tg_count_of(placement->home), 1);
+	const bool finishes = candidate->finish != TG_FINISH_HERE;
+	double inputs[TG_MAX_LEAVES] = { 0 }, cost = 0, join = 0;
 	struct tg_flow flow;
 
 	for (int i = 0; i < block->leaf_count; i++) {
-		leaves += tg_leaf_cost(block, candidate, i, &inputs[i]);
+		cost += tg_leaf_cost(block, candidate, i, &inputs[i]);
 		join += inputs[i] * TG_PROBE_NS;
 	}
-	for (int i = 0; i < block->key_count; i++)
-		json_object_update(keys, block->keys[i].columns);
-	flow = tg_flow_of(block, keys, tg_join_rows(block, inputs));
-	flow.bytes += block->measure_count * TG_MEASURE_BYTES;
-	join = block->leaf_count > 1 ? join + flow.rows * TG_MATCH_NS : 0;
+	flow = tg_flow_of_keys(block, block->key_count,
+			       tg_join_rows(block, inputs));
+	if (block->leaf_count > 1)
+		cost += (join + flow.rows * TG_MATCH_NS) / hosts;
 
-	if (candidate->partial)
-		join += tg_flow_group(&flow, __builtin_popcountll(home));
-	if (candidate->on_partitions)
-		top = tg_flow_ship(block, &flow);
-	if (block->groups)
-		top += tg_flow_group(&flow, 1);
-	return leaves + join / tg_hosts(block, home) + top;
-}
-
-static const char *tg_candidate_name(struct tg_block *block,
-				     const struct tg_candidate *candidate)
-{
-	const char *what = tg_block_counts_rows(block) ? "aggregation" :
-							 "distinct";
-	struct tg_work *work = block->work;
-	const char *name = "", *leaves = "";
-
-	tg_each_bit(i, candidate->early)
-		tg_append(work, &leaves, " and ", block->leaves[i].alias);
-	if (candidate->early)
-		name = tg_text(work, "early %s of %s", what, leaves);
-	tg_each_bit(i, candidate->broadcast)
-		tg_append(work, &name, ", ",
-			  tg_text(work, "broadcast %s",
-				  block->leaves[i].alias));
-	if (candidate->on_partitions && !candidate->broadcast &&
-	    block->leaf_count > 1)
-		tg_append(work, &name, ", ", "co-located join");
-	if (candidate->partial)
-		tg_append(work, &name, ", ",
-			  tg_text(work, "partial-final %s", what));
-	else if (block->planner->distant)
-		tg_append(work, &name, ", ",
-			  candidate->on_partitions ? "ship the rows" :
-						     "gather the tables");
-	return name[0] ? name : "as written";
-}
-
-/* Grouping must merge no values that an expression can tell apart. */
-static bool tg_leaf_can_group(struct tg_block *block, int at, uint64_t early)
-{
-	json_t *columns = tg_leaf_columns(block, at, early), *member;
-	const char *sql;
-
-	json_object_foreach(columns, sql, member)
-		if (!tg_type_can_be_key(
-			    tg_place_column(block, tg_place_of(member))->type))
-			return false;
-	/* With no key, an empty leaf would give one row. */
-	return json_object_size(columns);
-}
-
-/* None; each leaf alone; and where duplicates do not count, all at once. */
-static int tg_early_sets(struct tg_block *block, uint64_t *sets)
-{
-	uint64_t all = 0;
-	int count = 1;
-
-	sets[0] = 0;
-	if (!block->groups || block->leaf_count == 1)
-		return count;
-	for (int i = 0; i < block->leaf_count; i++) {
-		if (tg_leaf_can_group(block, i, TG_BIT(i)))
-			sets[count++] = TG_BIT(i);
-		if (tg_leaf_can_group(block, i, 0))
-			all |= TG_BIT(i);
+	if (candidate->partial) {
+		flow.by_key = tg_block_is_settled(block, placement);
+		cost += tg_flow_group(&flow, hosts) / hosts;
 	}
-	if (!tg_block_counts_rows(block) && __builtin_popcountll(all) > 1)
-		sets[count++] = all;
-	return count;
-}
-
-static double tg_handicapped(const struct tg_candidate *candidate)
-{
-	return candidate->cost * (candidate->early ? TG_EARLY_GAIN : 1);
-}
-
-/* Unless the join is co-located: every hashed leaf but the largest. */
-static uint64_t tg_broadcast_set(struct tg_block *block)
-{
-	uint64_t hashed = 0;
-	int largest = 0;
-
-	for (int i = 0; i < block->leaf_count; i++) {
-		if (block->leaves[i].table->key < 0)
-			continue;
-		if (!hashed ||
-		    block->leaves[i].rows > block->leaves[largest].rows)
-			largest = i;
-		hashed |= TG_BIT(i);
-	}
-	return tg_block_home(block, 0) ? 0 : hashed & ~TG_BIT(largest);
-}
-
-struct tg_candidate tg_block_choose(struct tg_block *block)
-{
-	struct tg_candidate all[3 * (TG_MAX_LEAVES + 2)] = { 0 }, *best = all;
-	uint64_t sets[TG_MAX_LEAVES + 2] = { 0 };
-	int count, places = 1;
-	uint64_t broadcast;
-
-	for (int i = 0; i < block->leaf_count; i++)
-		tg_leaf_estimate(block, i);
-	broadcast = tg_broadcast_set(block);
-	/* The body runs here, on the partitions, or on them and grouped. */
-	if (block->planner->distant && tg_block_home(block, broadcast))
-		places = 2 + block->groups;
-	count = places * tg_early_sets(block, sets);
-
-	for (int i = 0; i < count; i++) {
-		all[i] = (struct tg_candidate){
-			.on_partitions = i % places > 0,
-			.broadcast = i % places ? broadcast : 0,
-			.partial = i % places > 1,
-			.early = sets[i / places],
-		};
-		all[i].cost = tg_candidate_cost(block, &all[i]);
-		if (tg_handicapped(&all[i]) < tg_handicapped(best))
-			best = &all[i];
-	}
-	for (int i = 0; i < count; i++)
-		tg_note(block->planner,
-			tg_text(block->work, "  %c %14.0f  %s",
-				&all[i] == best ? '*' : ' ', all[i].cost,
-				tg_candidate_name(block, &all[i])));
-	return *best;
+	if (finishes)
+		cost += tg_finish_cost(block, candidate, &flow);
+	if (placement->home)
+		cost += tg_flow_gather(block, &flow);
+	if (block->groups && !(finishes && block->only_distinct))
+		cost += tg_flow_group(&flow, 1);
+	return cost;
 }

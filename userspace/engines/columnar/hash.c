@@ -65,20 +65,21 @@ int tg_table_partition_of(const struct tg_table *table, struct tg_str key)
 {
 	uint64_t rest = table->partitions;
 
-	for (uint32_t rank = tg_key_hash(key) % __builtin_popcountll(rest);
-	     rank; rank--)
+	for (uint32_t rank = tg_key_hash(key) % tg_count_of(rest); rank; rank--)
 		rest &= rest - 1;
 	return __builtin_ctzll(rest);
 }
 
-const char *tg_table_rank_sql(struct tg_work *work,
-			      const struct tg_table *table)
+const char *tg_hash_sql(struct tg_work *work, const char *column)
 {
-	const int count = __builtin_popcountll(table->partitions);
+	return tg_text(work, "tidegate_hash(%s::VARCHAR)",
+		       tg_quote_name(work, column));
+}
 
-	if (count == 1)
+const char *tg_rank_sql(struct tg_work *work, const char *hash,
+			uint64_t partitions)
+{
+	if (tg_count_of(partitions) == 1)
 		return "0";
-	return tg_text(work, "tidegate_hash(%s::VARCHAR) %% %d",
-		       tg_quote_name(work, table->columns[table->key].name),
-		       count);
+	return tg_text(work, "(%s) %% %d", hash, tg_count_of(partitions));
 }

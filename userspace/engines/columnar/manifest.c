@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The tables' definitions, and who still uses which version. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "engines/columnar/store.h"
 
@@ -45,6 +46,15 @@ void tg_table_free(struct tg_table *table)
 {
 	json_decref(table->definition);
 	free(table->columns);
+}
+
+const char *tg_version_now(struct tg_work *work)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return tg_text(work, "s%s_%016jx", work->store->id,
+		       (uintmax_t)now.tv_sec * TG_NS_PER_S + now.tv_nsec);
 }
 
 const char *tg_shard_name(struct tg_work *work, const struct tg_table *table,

@@ -16,8 +16,8 @@ bool tg_function_is_mergeable(const json_t *node)
 			   "count_star count sum avg min max");
 }
 
-const char *tg_key_add(struct tg_block *block, const struct tg_expr *expr,
-		       const char *name)
+int tg_key_add(struct tg_block *block, const struct tg_expr *expr,
+	       const char *name)
 {
 	int at = 0;
 
@@ -25,13 +25,25 @@ const char *tg_key_add(struct tg_block *block, const struct tg_expr *expr,
 	       strcmp(block->keys[at].sql, expr->sql) != 0)
 		at++;
 	if (at == TG_MAX_TERMS)
-		return NULL;
+		return -1;
 	if (at == block->key_count) {
 		block->keys[block->key_count++] = *expr;
 		block->key_names[at] = name;
 	}
+	return at;
+}
+
+const char *tg_key_sql(const struct tg_block *block, int key)
+{
+	if (key < 0)
+		return NULL;
 	return tg_text(block->work, TG_BODY ".%s",
-		       tg_quote_name(block->work, block->key_names[at]));
+		       tg_quote_name(block->work, block->key_names[key]));
+}
+
+const char *tg_measure_merge(const struct tg_measure *measure)
+{
+	return tg_op_names[measure->op == TG_OP_COUNT ? TG_OP_SUM : measure->op];
 }
 
 /* Returns the SQL that merges it. */
@@ -44,18 +56,17 @@ static const char *tg_measure_add(struct tg_block *block,
 	block->measures[at] = *measure;
 	block->measures[at].op = op;
 	return tg_text(block->work, "%s(" TG_BODY ".tidegate_m%d)",
-		       tg_op_names[op == TG_OP_COUNT ? TG_OP_SUM : op], at);
+		       tg_measure_merge(&block->measures[at]), at);
 }
 
-static const char *tg_expr_type(struct tg_block *block, const json_t *node,
-				const struct tg_expr *expr)
+const char *tg_expr_type(struct tg_block *block, const struct tg_expr *expr)
 {
+	const json_t *column = json_object_get(expr->columns, expr->sql);
 	struct tg_work *work = block->work;
 	const char *from = "";
-	struct tg_place place;
 
-	if (tg_resolve(block, node, &place))
-		return tg_place_column(block, place)->type;
+	if (column)
+		return tg_place_column(block, tg_place_of(column))->type;
 	tg_each_bit(i, expr->leaves)
 		tg_append(work, &from, ", ",
 			  tg_text(work, "%s t%d",
@@ -82,25 +93,54 @@ static const char *tg_sum_type(struct tg_work *work, const char *type)
 	return NULL;
 }
 
+static const char *tg_count_sql(struct tg_work *work, const char *sum)
+{
+	return tg_text(work, "CAST(coalesce(%s, 0) AS BIGINT)", sum);
+}
+
+static const char *tg_distinct_sql(const struct tg_block *block,
+				   const char *name, struct tg_tally keys)
+{
+	const char *sql = tg_text(block->work, "%s(DISTINCT %s)", name,
+				  tg_key_sql(block, keys.value));
+
+	if (keys.filter < 0)
+		return sql;
+	return tg_text(block->work, "%s FILTER (WHERE %s)", sql,
+		       tg_key_sql(block, keys.filter));
+}
+
+const char *tg_tally_sql(const struct tg_block *block, int at)
+{
+	return tg_distinct_sql(block, "count", block->tallies[at]);
+}
+
+static int tg_value_add(struct tg_block *block, const struct tg_expr *expr)
+{
+	return tg_key_add(block, expr,
+			  tg_text(block->work, "tidegate_value_%d",
+				  block->key_count));
+}
+
 /* Its argument is one more key, so that no value is merged away too soon. */
 static const char *tg_distinct_split(struct tg_block *block, const char *name,
 				     const struct tg_measure *measure)
 {
+	struct tg_tally keys = { tg_value_add(block, &measure->argument), -1 };
 	struct tg_work *work = block->work;
-	const char *value, *filter;
 
-	value = tg_key_add(block, &measure->argument,
-			   tg_text(work, "tidegate_value_%d",
-				   block->key_count));
-	if (!value || !measure->filter.sql)
-		return value ? tg_text(work, "%s(DISTINCT %s)", name, value) :
-			       NULL;
-	filter = tg_key_add(block, &measure->filter,
-			    tg_text(work, "tidegate_value_%d",
-				    block->key_count));
-	return filter ? tg_text(work, "%s(DISTINCT %s) FILTER (WHERE %s)", name,
-				value, filter) :
-			NULL;
+	if (measure->filter.sql)
+		keys.filter = tg_value_add(block, &measure->filter);
+	if (keys.value < 0 || (measure->filter.sql && keys.filter < 0))
+		return NULL;
+	if (tg_is_among(name, "count"))
+		block->tallies[block->tally_count++] = keys;
+	else
+		block->can_finish = false;
+	if (!block->finished)
+		return tg_distinct_sql(block, name, keys);
+	return tg_count_sql(work, tg_text(work, "sum(" TG_BODY ".tidegate_d%d)",
+					  block->tally_count - 1));
 }
 
 static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
@@ -109,8 +149,8 @@ static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
 	struct tg_work *work = block->work;
 	const char *sum;
 
-	measure->sum_type = tg_sum_type(work, tg_expr_type(block, argument,
-							   &measure->argument));
+	measure->sum_type =
+		tg_sum_type(work, tg_expr_type(block, &measure->argument));
 	if (!measure->sum_type)
 		return NULL;
 	/* Infinity and rounding keep a product of floats from distributing. */
@@ -138,6 +178,7 @@ const char *tg_aggregate_split(struct tg_block *block, const json_t *node)
 	struct tg_measure measure = { 0 };
 
 	if (block->measure_count + 2 > TG_MAX_TERMS ||
+	    block->tally_count == TG_MAX_TERMS ||
 	    (argument && !tg_expr_read(block, argument, &measure.argument)) ||
 	    (filter && !(tg_expr_read(block, filter, &measure.filter) &&
 			 measure.filter.leaves)) ||
@@ -150,8 +191,8 @@ const char *tg_aggregate_split(struct tg_block *block, const json_t *node)
 	if (distinct)
 		return tg_distinct_split(block, name, &measure);
 	if (counts)
-		return tg_text(block->work, "CAST(coalesce(%s, 0) AS BIGINT)",
-			       tg_measure_add(block, &measure, TG_OP_COUNT));
+		return tg_count_sql(block->work, tg_measure_add(block, &measure,
+								TG_OP_COUNT));
 	return tg_sum_split(block, argument, &measure,
 			    tg_is_among(name, "avg"));
 }
@@ -225,7 +266,7 @@ struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
 	struct tg_work *work = block->work;
 	struct tg_share share = { 0 };
 
-	if (__builtin_popcountll(early) == 1)
+	if (tg_count_of(early) == 1)
 		part = tg_part_below(block, measure, early, &rest);
 	if (!part) {
 		share.above = tg_weighted(block, measure, early);

@@ -1,164 +1,94 @@
 // SPDX-License-Identifier: MIT
-/* What a daemon does as another's partition, and the parcels between them. */
-#include <fcntl.h>
-#include <stdio.h>
+/* What a daemon does as another's partition. */
+#include <dirent.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "base/base64.h"
 #include "engines/columnar/remote.h"
 
-/* Parquet would round or rename these, so they travel as text. */
-static bool tg_type_is_fragile(const char *type)
+#define TG_UPLOAD "upload_"
+/* An upload that has waited this long is of a coordinator that was killed. */
+#define TG_UPLOAD_LIFE_S 3600
+
+static void tg_part_send(struct tg_work *work, struct tg_str text)
 {
-	static const char *const words[] = { "HUGEINT", "INTERVAL", "TIME WITH",
-					     "BIGNUM", "BIT" };
-
-	for (size_t i = 0; i < TG_ARRAY_SIZE(words); i++)
-		if (strstr(type, words[i]))
-			return true;
-	return false;
-}
-
-struct tg_parcel tg_parcel_pack(struct tg_work *work, const char *sql)
-{
-	struct tg_parcel parcel = { tg_scratch_file(work), "" };
-	const json_t *columns = tg_describe(work, sql), *column;
-	const char *pack = "";
-
-	tg_each(column, columns) {
-		const char *type = tg_element(column, 1);
-
-		tg_append(work, &pack, ", ",
-			  tg_text(work, "#%zu%s AS c%zu", column_at + 1,
-				  tg_type_is_fragile(type) ? "::VARCHAR" : "",
-				  column_at));
-		tg_append(work, &parcel.unpack, ", ",
-			  tg_text(work, "c%zu::%s AS %s", column_at, type,
-				  tg_quote_name(work, tg_element(column, 0))));
-	}
-	parcel.rows = tg_element(
-		json_array_get(
-			tg_sql(work,
-			       "COPY (SELECT %s FROM (%s)) TO %s (FORMAT parquet)",
-			       pack, sql, tg_quote_text(work, parcel.path)),
-			0),
-		0);
-	return parcel;
-}
-
-const char *tg_parcel_query(struct tg_work *work,
-			    const struct tg_parcel *parcel)
-{
-	return tg_text(work, "SELECT %s FROM read_parquet(%s)", parcel->unpack,
-		       tg_quote_text(work, parcel->path));
-}
-
-static void tg_file_fail(struct tg_work *work, const char *path)
-{
-	tg_work_fail(work, "58030", "%s: %s", path, strerror(errno));
-}
-
-void tg_parcel_split(struct tg_work *work, const struct tg_parcel *parcel,
-		     void (*take)(struct tg_work *work, const char *piece,
-				  long offset, void *context),
-		     void *context)
-{
-	FILE *file = work->err ? NULL : fopen(parcel->path, "re");
-	struct tg_buf piece = { 0 };
-	long offset = 0;
-	char *bytes;
-	size_t len;
-
-	if (!file) {
-		tg_file_fail(work, parcel->path);
-		return;
-	}
-	bytes = tg_zalloc(TG_PIECE_BYTES);
-	while (!work->err && (len = fread(bytes, 1, TG_PIECE_BYTES, file))) {
-		piece.len = 0;
-		tg_base64_encode(&piece, (struct tg_str){ bytes, len });
-		take(work, tg_buf_cstr(&piece), offset, context);
-		offset += (long)len;
-	}
-	if (ferror(file) || piece.failed)
-		tg_file_fail(work, parcel->path);
-	fclose(file);
-	free(bytes);
-	tg_buf_free(&piece);
-}
-
-void tg_piece_write(struct tg_work *work, const char *path, long offset,
-		    struct tg_str piece)
-{
-	struct tg_buf bytes = { 0 };
-	int fd;
-
-	if (work->err)
-		return;
-	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	if (!tg_base64_decode(&bytes, piece))
-		tg_work_fail(work, "08P01", "a piece of a parcel is damaged");
-	else if (fd < 0 || pwrite(fd, bytes.data, bytes.len, offset) !=
-				   (ssize_t)bytes.len)
-		tg_file_fail(work, path);
-	if (fd >= 0)
-		close(fd);
-	tg_buf_free(&bytes);
-}
-
-static void tg_part_send(struct tg_work *work, const char *text, long offset,
-			 void *context)
-{
-	const struct tg_value value = { TG_VALUE_TEXT, .bytes = tg_str(text) };
+	const struct tg_value value = { TG_VALUE_TEXT, .bytes = text };
 	struct tg_run *run = work->run;
 
 	if (!work->err)
 		work->err = run->sink->row(run->sink, &value, &run->error);
 }
 
-/* A name from the coordinator becomes part of a path or of a statement. */
-static const char *tg_plain_name(struct tg_work *work, const json_t *request,
-				 const char *key)
-{
-	const char *name = tg_member(request, key);
-
-	if (!name[0] || name[strspn(name, "0123456789abcdefs_")])
-		tg_work_fail(work, "08P01", "the request has no valid %s", key);
-	return name;
-}
-
-static const char *tg_upload_path(struct tg_work *work, const json_t *request)
-{
-	return tg_text(work, "%s/%s", work->store->scratch,
-		       tg_plain_name(work, request, "shard"));
-}
-
-static void tg_serve_put(struct tg_work *work, const json_t *request)
-{
-	tg_piece_write(
-		work, tg_upload_path(work, request),
-		(long)json_integer_value(json_object_get(request, "offset")),
-		tg_str(tg_member(request, "data")));
-}
-
-/* The query for an upload, which is removed at the end of this request. */
-static const char *tg_upload_take(struct tg_work *work, const json_t *upload)
-{
-	const struct tg_parcel parcel = { tg_upload_path(work, upload),
-					  tg_member(upload, "unpack") };
-
-	if (!work->err)
-		tg_work_own_file(work, parcel.path);
-	return tg_parcel_query(work, &parcel);
-}
-
-static void tg_serve_fetch(struct tg_work *work, const json_t *request)
+/* Frees head. */
+static void tg_reply_begin(struct tg_work *work, json_t *head)
 {
 	static char name[] = "part";
 	static const struct tg_field field = { name, TG_SQL_VARCHAR };
+	char *text = json_dumps(tg_keep(work, head), JSON_COMPACT);
 	struct tg_run *run = work->run;
-	struct tg_parcel parcel;
+
+	if (!work->err)
+		work->err = run->sink->begin(run->sink, &field, 1, &run->error);
+	tg_part_send(work, tg_str(text ? text : ""));
+	free(text);
+}
+
+/* A name from the coordinator becomes part of a path or of a statement. */
+static const char *tg_plain_name(struct tg_work *work, const char *name)
+{
+	if (name[0] && !name[strspn(name, "0123456789abcdefs_")])
+		return name;
+	tg_work_fail(work, "08P01", "the request has a name that is not valid");
+	return "invalid";
+}
+
+static const char *tg_upload_path(struct tg_work *work, const char *name)
+{
+	return tg_text(work, "%s/" TG_UPLOAD "%s", work->store->scratch,
+		       tg_plain_name(work, name));
+}
+
+/* Removes those whose names start so, and any that are past their life. */
+static void tg_uploads_remove(struct tg_work *work, const char *start)
+{
+	DIR *folder = opendir(work->store->scratch);
+	const struct dirent *entry;
+	struct stat status;
+
+	if (!folder)
+		return;
+	while ((entry = readdir(folder))) {
+		struct tg_str name = tg_str(entry->d_name);
+
+		if (tg_str_skip(&name, TG_STR(TG_UPLOAD)) &&
+		    ((start && tg_str_skip(&name, tg_str(start))) ||
+		     (!fstatat(dirfd(folder), entry->d_name, &status, 0) &&
+		      status.st_mtime < time(NULL) - TG_UPLOAD_LIFE_S)))
+			unlinkat(dirfd(folder), entry->d_name, 0);
+	}
+	closedir(folder);
+}
+
+/* The query for an input, whose uploads are removed at the end of this request. */
+static const char *tg_input_take(struct tg_work *work, const json_t *input)
+{
+	const json_t *uploads = json_object_get(input, "uploads");
+	const char *paths = "";
+
+	for (size_t i = 0; i < json_array_size(uploads); i++) {
+		const char *path = tg_upload_path(work, tg_element(uploads, i));
+
+		tg_work_own_file(work, path);
+		tg_append(work, &paths, ", ", tg_quote_text(work, path));
+	}
+	return tg_parcels_query(work, tg_member(input, "unpack"), paths);
+}
+
+/* Starts the transaction that the request's SQL runs in, and returns that. */
+static const char *tg_step_begin(struct tg_work *work, const json_t *request)
+{
 	const char *view;
 	json_t *input;
 
@@ -166,38 +96,126 @@ static void tg_serve_fetch(struct tg_work *work, const json_t *request)
 	tg_sql(work, "BEGIN TRANSACTION READ ONLY");
 	json_object_foreach(json_object_get(request, "inputs"), view, input)
 		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
-		       tg_quote_name(work, view), tg_upload_take(work, input));
-	parcel = tg_parcel_pack(work, tg_member(request, "sql"));
+		       tg_quote_name(work, view), tg_input_take(work, input));
+	return tg_member(request, "sql");
+}
+
+static void tg_serve_fetch(struct tg_work *work, const json_t *request)
+{
+	const char *sql = tg_step_begin(work, request);
+	const struct tg_parcel parcel = tg_parcel_pack(work, sql,
+						       tg_describe(work, sql));
+	struct tg_buf piece = { 0 };
+
 	tg_transaction_end(work, false);
-	if (!work->err)
-		work->err = run->sink->begin(run->sink, &field, 1, &run->error);
-	tg_part_send(work, parcel.rows, 0, NULL);
-	tg_part_send(work, parcel.unpack, 0, NULL);
-	tg_parcel_split(work, &parcel, tg_part_send, NULL);
+	tg_reply_begin(work, json_pack("{sIss}", "rows", parcel.rows, "unpack",
+				       parcel.unpack));
+	for (long offset = 0; tg_piece_read(work, parcel.path, offset, &piece);
+	     offset += (long)TG_PIECE_BYTES)
+		tg_part_send(work, tg_buf_str(&piece));
+	tg_buf_free(&piece);
+}
+
+static void tg_serve_scatter(struct tg_work *work, const json_t *request)
+{
+	const json_t *targets = json_object_get(request, "targets"), *target;
+	struct tg_upload *uploads =
+		tg_zalloc((json_array_size(targets) + 1) * sizeof(*uploads));
+	struct tg_parcel parcel = { .unpack = "" };
+	const json_t *columns;
+	json_int_t rows = 0;
+	size_t count = 0;
+
+	tg_uploads_remove(work, NULL);
+	tg_sql(work, "CREATE TEMP TABLE tidegate_output AS %s",
+	       tg_step_begin(work, request));
+	columns = tg_describe(work, "tidegate_output");
+	tg_each(target, targets) {
+		const json_int_t rank =
+			json_integer_value(json_object_get(target, "rank"));
+		const char *name = tg_member(target, "upload");
+
+		if (rank != TG_EVERY_RANK)
+			parcel = tg_parcel_pack(
+				work,
+				tg_text(work,
+					"FROM tidegate_output WHERE " TG_RANK
+					" = %lld",
+					rank),
+				columns);
+		else if (!parcel.path)
+			parcel = tg_parcel_pack(work, "FROM tidegate_output",
+						columns);
+		if (json_object_get(target, "url")) {
+			rows += parcel.rows;
+			uploads[count++] = (struct tg_upload){
+				(int)json_integer_value(
+					json_object_get(target, "partition")),
+				tg_member(target, "url"), name, parcel.path
+			};
+		} else if (!work->err &&
+			   link(parcel.path, tg_upload_path(work, name))) {
+			tg_file_fail(work, parcel.path);
+		}
+	}
+	tg_transaction_end(work, false);
+	tg_reply_begin(work, json_pack("{sIsssI}", "rows", rows, "unpack",
+				       parcel.unpack, "bytes",
+				       tg_uploads_send(work, uploads, count)));
+	free(uploads);
+}
+
+static void tg_serve_put(struct tg_work *work, const json_t *request)
+{
+	tg_piece_write(
+		work, tg_upload_path(work, tg_member(request, "upload")),
+		(long)json_integer_value(json_object_get(request, "offset")),
+		tg_str(tg_member(request, "data")));
 }
 
 static void tg_serve_create(struct tg_work *work, const json_t *request)
 {
 	tg_sql(work, "CREATE TABLE shards.%s AS %s",
-	       tg_member(request, "shard"), tg_upload_take(work, request));
+	       tg_plain_name(work, tg_member(request, "shard")),
+	       tg_input_take(work, json_object_get(request, "input")));
+}
+
+static void tg_serve_discard(struct tg_work *work, const json_t *request)
+{
+	tg_uploads_remove(work,
+			  tg_plain_name(work, tg_member(request, "upload")));
 }
 
 static void tg_serve_sweep(struct tg_work *work, const json_t *request)
 {
+	const char *start = tg_text(
+		work, "s%s_", tg_plain_name(work, tg_member(request, "store")));
 	const json_t *shards = tg_sql(
 		work,
-		"SELECT table_name, regexp_replace(table_name, '_[^_]*$', '') FROM duckdb_tables() WHERE schema_name = 'shards' AND starts_with(table_name, 's%s_')",
-		tg_plain_name(work, request, "store"));
+		"SELECT table_name, regexp_replace(table_name, '_[^_]*$', '') FROM duckdb_tables() WHERE schema_name = 'shards' AND starts_with(table_name, '%s')",
+		start);
 	const json_t *keep = json_object_get(request, "keep"), *shard;
 
+	tg_uploads_remove(work, start);
 	tg_each(shard, shards)
-		if (!json_object_get(keep, tg_element(shard, 1)))
+		if (!json_object_get(keep, tg_element(shard, 1)) &&
+		    strcmp(tg_element(shard, 1), tg_member(request, "before")) <
+			    0)
 			tg_sql(work, "DROP TABLE IF EXISTS shards.%s",
 			       tg_element(shard, 0));
 }
 
 void tg_partition_serve(struct tg_work *work, struct tg_str text)
 {
+	static const struct tg_verb ops[] = {
+		{ "fetch", tg_serve_fetch },
+		{ "scatter", tg_serve_scatter },
+		{ "put", tg_serve_put },
+		{ "create", tg_serve_create },
+		{ "discard", tg_serve_discard },
+		{ "sweep", tg_serve_sweep },
+		{ 0 },
+	};
 	const json_t *request = tg_keep(work, json_loadb(text.data, text.len,
 							 JSON_ALLOW_NUL, NULL));
 
@@ -206,15 +224,6 @@ void tg_partition_serve(struct tg_work *work, struct tg_str text)
 		tg_work_fail(work, "08P01",
 			     "this partition speaks protocol %d alone",
 			     TG_PARTITION_PROTOCOL);
-	else if (tg_member_is(request, "op", "fetch"))
-		tg_serve_fetch(work, request);
-	else if (tg_member_is(request, "op", "put"))
-		tg_serve_put(work, request);
-	else if (tg_member_is(request, "op", "create"))
-		tg_serve_create(work, request);
-	else if (tg_member_is(request, "op", "sweep"))
-		tg_serve_sweep(work, request);
 	else
-		tg_work_fail(work, "08P01", "a partition has no op '%s'",
-			     tg_member(request, "op"));
+		tg_verb_serve(work, ops, "op", request);
 }

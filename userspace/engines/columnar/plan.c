@@ -139,6 +139,9 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 	choice = tg_block_choose(block);
 	if (!ships && !choice.early)
 		return false;
+	block->finished = choice.finish != TG_FINISH_HERE;
+	if (block->finished)
+		tg_block_split(block);
 
 	tg_top_keep_names(block, outermost);
 	tg_hole_table(planner, tg_child(block->top, "from_table"),

@@ -8,9 +8,9 @@
  *
  * The body yields keys and measures that the top merges by sum, min or max.
  * Merging is the same however often the rows were grouped before, so the top
- * does not depend on the candidate, which says where the body runs and what is
- * grouped early. New SQL goes into the tree as holes, which are filled once
- * DuckDB has printed it.
+ * does not depend on where the body runs or on what is grouped early. It changes
+ * only if the partitions finish removing duplicates. New SQL goes into the tree
+ * as holes, which are filled once DuckDB has printed it.
  */
 #ifndef TG_COLUMNAR_PLAN_H
 #define TG_COLUMNAR_PLAN_H
@@ -21,12 +21,11 @@
 #define TG_MAX_LEAVES 16
 #define TG_MAX_TERMS 96
 
-#define TG_STEP_VIEW "tidegate_step_%zu"
 #define TG_BODY "tidegate_body"
 
 enum tg_effort {
 	TG_AS_WRITTEN,
-	TG_PUSH_DOWN, /* filters, columns and joins */
+	TG_PUSH_DOWN, /* filters, columns, joins and redistribution */
 	TG_REWRITE,   /* and the three strategies */
 };
 
@@ -37,6 +36,7 @@ struct tg_planner {
 	bool distant; /* rows cost something to move */
 	json_t *ctes; /* names that may hide a table */
 	json_t *holes;
+	int exchange_count;
 	json_t *plan;
 };
 
@@ -91,6 +91,12 @@ struct tg_measure {
 	const char *sum_type;
 };
 
+/* A COUNT(DISTINCT), as numbers of keys. */
+struct tg_tally {
+	int value;
+	int filter; /* -1: none */
+};
+
 struct tg_block {
 	struct tg_planner *planner;
 	struct tg_work *work;
@@ -108,16 +114,38 @@ struct tg_block {
 	struct tg_expr keys[TG_MAX_TERMS];
 	const char *key_names[TG_MAX_TERMS];
 	int key_count;
+	int group_count; /* the first keys; the rest are of DISTINCT aggregates */
 	struct tg_measure measures[TG_MAX_TERMS];
 	int measure_count;
+	struct tg_tally tallies[TG_MAX_TERMS];
+	int tally_count;
+	bool only_distinct; /* SELECT DISTINCT, with no aggregate */
+	bool can_finish;    /* the top can do without the DISTINCT values */
+	bool finished;	    /* and does */
+};
+
+/* Where the rows of each leaf are while the partitions join them. */
+struct tg_placement {
+	uint64_t partitions;	 /* that keys are hashed over */
+	uint64_t home;		 /* those of them that can have a result */
+	uint64_t moved;		 /* the leaves that must be sent there */
+	int keys[TG_MAX_LEAVES]; /* a column; -1: each partition has all rows */
+};
+
+/* Where the last duplicates go. */
+enum tg_finish {
+	TG_FINISH_HERE,
+	TG_FINISH_IN_PLACE, /* equal rows are on one partition as it is */
+	TG_FINISH_SPREAD,   /* on the partitions, after a redistribution */
 };
 
 struct tg_candidate {
-	bool on_partitions; /* else the leaves are gathered, and joined here */
-	bool partial;	    /* each partition groups before it ships */
-	uint64_t broadcast; /* the leaves that are first sent to each of them */
-	uint64_t early;	    /* the leaves that are grouped before the join */
-	double cost;	    /* roughly, in nanoseconds */
+	struct tg_placement placement; /* no home: the leaves are gathered */
+	bool partial; /* each partition groups before it ships */
+	enum tg_finish finish;
+	const char *hash; /* of a row of the body, for TG_FINISH_SPREAD */
+	uint64_t early;	  /* the leaves that are grouped before the join */
+	double cost;	  /* roughly, in nanoseconds */
 };
 
 static inline const struct tg_column *
@@ -183,19 +211,43 @@ struct tg_block *tg_block_new(struct tg_planner *planner, json_t *node);
 void tg_block_read_conditions(struct tg_block *block);
 uint64_t tg_leaves_under(const struct tg_block *block, const json_t *from);
 
-/* The partitions that can each run the join by themselves, or 0. */
-uint64_t tg_block_home(const struct tg_block *block, uint64_t broadcast);
+/* Whether a join keeps the rows of that side that have no match. */
+bool tg_join_keeps(const json_t *join, const char *side);
+
+/* placement.c: those that let each partition join by itself. Returns how many. */
+#define TG_MAX_PLACEMENTS (2 * TG_MAX_LEAVES + TG_MAX_TERMS)
+int tg_block_placements(const struct tg_block *block,
+			struct tg_placement *placements);
+
+/* Whether the rows that the top must see together are on one partition. */
+bool tg_block_is_settled(const struct tg_block *block,
+			 const struct tg_placement *placement);
+
+/* SQL for a hash of the body's rows that brings them together, or NULL. */
+const char *tg_block_hash(struct tg_block *block);
 
 /* top.c: false if the block cannot be split. */
 bool tg_block_split(struct tg_block *block);
+
+/* The item of the select list that has node's name as its alias, or NULL. */
+json_t *tg_aliased_item(const struct tg_block *block, const json_t *node);
+
+/* limit.c: ORDER BY and LIMIT that each partition can apply too, or "". */
+const char *tg_block_limit(struct tg_block *block);
 
 /* measure.c: SQL that merges an aggregate, or NULL if it cannot be merged. */
 bool tg_function_is_mergeable(const json_t *node);
 const char *tg_aggregate_split(struct tg_block *block, const json_t *node);
 
-/* Returns the key's SQL in the top, or NULL if there are too many. */
-const char *tg_key_add(struct tg_block *block, const struct tg_expr *expr,
-		       const char *name);
+/* Returns the key's number, or -1 if there are too many. */
+int tg_key_add(struct tg_block *block, const struct tg_expr *expr,
+	       const char *name);
+
+/* How the top names a key; NULL for -1. */
+const char *tg_key_sql(const struct tg_block *block, int key);
+const char *tg_tally_sql(const struct tg_block *block, int at);
+const char *tg_expr_type(struct tg_block *block, const struct tg_expr *expr);
+const char *tg_measure_merge(const struct tg_measure *measure);
 bool tg_block_counts_rows(const struct tg_block *block);
 
 /* A measure, when the leaves in early are grouped before the join. */
@@ -217,7 +269,35 @@ const char *tg_body_sql(struct tg_block *block,
 const char *tg_leaf_gather(struct tg_block *block, int leaf,
 			   const char *columns);
 
-/* cost.c */
+/* What some partitions each run. */
+struct tg_stage {
+	uint64_t partitions;
+	const char *sql[TG_MAX_PARTITIONS];
+	json_t *inputs; /* the exchanges that it reads, by name; or NULL */
+};
+
+/* stage.c: returns the query that reads all of a stage's rows here. */
+const char *tg_stage_gather(struct tg_planner *planner,
+			    const struct tg_stage *stage);
+
+/*
+ * Sends a stage's rows to the partitions of another: each to the one that its
+ * hash picks from over, or to all if hash is NULL. Returns the exchange's name.
+ */
+const char *tg_stage_scatter(struct tg_planner *planner,
+			     const struct tg_stage *from, struct tg_stage *to,
+			     const char *hash, uint64_t over);
+
+/* The query for a partition's share of an exchange that had a hash. */
+const char *tg_exchange_share(struct tg_work *work, const char *name,
+			      uint64_t over, int partition);
+
+/* cost.c: the first finds how many rows each leaf's filter leaves. */
+void tg_block_estimate(struct tg_block *block);
+double tg_candidate_cost(struct tg_block *block,
+			 const struct tg_candidate *candidate);
+
+/* choice.c */
 struct tg_candidate tg_block_choose(struct tg_block *block);
 
 /* plan.c: adds a line to what --explain shows. */
@@ -228,7 +308,7 @@ void tg_note(struct tg_planner *planner, const char *line);
  *
  * sql		the last step, which runs here
  * columns	what DuckDB describes the query as written to give
- * steps	for tg_remote_fetch(); sql reads each as TG_STEP_VIEW
+ * steps	for tg_steps_run(), which makes the views that sql reads
  * gather	the names of remote tables that sql reads whole
  * notes	for --explain
  * rewritten	there unless sql is the query as written

@@ -43,21 +43,6 @@ static struct tg_manifest *tg_snapshot_take(struct tg_work *work)
 	return manifest;
 }
 
-/* Runs the steps that have inputs, or else the others, whose results those are. */
-static void tg_round_fetch(struct tg_work *work, json_t *steps, bool second)
-{
-	json_t *round = tg_keep(work, json_array()), *step;
-
-	tg_each(step, steps)
-		if (!!json_object_get(step, "inputs") == second)
-			json_array_append(round, step);
-	tg_remote_fetch(work, round);
-	tg_each(step, steps)
-		if (!!json_object_get(step, "inputs") == second)
-			tg_sql(work, "CREATE TEMP VIEW " TG_STEP_VIEW " AS %s",
-			       step_at, tg_member(step, "query"));
-}
-
 /* The views go with the transaction. Returns the steps, with their figures. */
 static json_t *tg_inputs_fetch(struct tg_work *work,
 			       const struct tg_manifest *manifest,
@@ -68,8 +53,7 @@ static json_t *tg_inputs_fetch(struct tg_work *work,
 	const char *name;
 	json_t *item;
 
-	tg_round_fetch(work, steps, false);
-	tg_round_fetch(work, steps, true);
+	tg_steps_run(work, steps);
 	json_object_foreach(json_object_get(plan, "gather"), name, item)
 		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
 		       tg_quote_name(work, name),
@@ -78,26 +62,11 @@ static json_t *tg_inputs_fetch(struct tg_work *work,
 	return steps;
 }
 
-static void tg_plan_verify(struct tg_work *work, json_t *plan)
+static const char *tg_plan_statement(struct tg_work *work, const json_t *plan)
 {
-	const json_t *wanted = json_object_get(plan, "columns"), *found,
-		     *column;
-	bool same;
-
-	if (!json_object_get(plan, "rewritten") ||
-	    json_object_get(plan, "verified"))
-		return;
-	found = tg_describe(work, tg_member(plan, "sql"));
-	same = json_array_size(found) == json_array_size(wanted);
-	tg_each(column, wanted)
-		same &= !strcmp(tg_element(column, 1),
-				tg_element(json_array_get(found, column_at),
-					   1));
-	if (same)
-		json_object_set_new(plan, "verified", json_true());
-	else
-		tg_work_fail(work, "58004",
-			     "the plan changes the result's types");
+	return tg_rows_sql(work, tg_member(plan, "sql"),
+			   json_object_get(plan, "columns"),
+			   json_object_get(plan, "rewritten"));
 }
 
 static void tg_line_add(json_t *lines, const char *text)
@@ -123,12 +92,15 @@ static void tg_explain(struct tg_work *work, const json_t *plan,
 		tg_line_add(
 			lines,
 			tg_text(work,
-				"step %zu on partition %lld: %lld rows shipped in %lld bytes, %.1f ms",
+				"step %zu on partition %lld: %lld rows shipped%s in %lld bytes, %.1f ms",
 				item_at,
 				json_integer_value(
 					json_object_get(item, "partition")),
 				json_integer_value(
 					json_object_get(item, "rows")),
+				json_object_get(item, "targets") ?
+					" to other partitions" :
+					"",
 				json_integer_value(
 					json_object_get(item, "bytes")),
 				json_real_value(json_object_get(item, "ms"))));
@@ -162,8 +134,7 @@ static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
 	const uint64_t start_ns = tg_now_ns();
 	uint64_t rows;
 
-	tg_plan_verify(work, plan);
-	rows = tg_rows_send(work, tg_member(plan, "sql"),
+	rows = tg_rows_send(work, tg_plan_statement(work, plan),
 			    json_object_get(plan, "columns"), query->explain);
 	if (query->explain)
 		tg_explain(work, plan, steps,
@@ -194,7 +165,7 @@ void tg_query_run(struct tg_work *work, const struct tg_query *query)
 	struct tg_error setback;
 
 	if (work->err || !tg_query_attempt(work, query, NULL) ||
-	    work->err != -EIO)
+	    work->err != -EIO || work->past_limit)
 		return;
 	setback = work->run->error;
 	work->err = 0;

@@ -1,272 +1,241 @@
 // SPDX-License-Identifier: MIT
-/* The coordinator's calls to its partitions. */
-#include <curl/curl.h>
+/* What the coordinator asks of its partitions. */
 #include <stdlib.h>
 
 #include "base/json_reader.h"
 #include "engines/columnar/remote.h"
-#include "engines/errand.h"
 
-#define TG_CONNECT_TIMEOUT_S 10L
-/* With the kernel's nine probes, a host that vanishes is noticed in 20 s. */
-#define TG_KEEPALIVE_S 2L
 #define TG_SWEEP_NS (10 * TG_NS_PER_S)
-#define TG_HTTP_OK 200
+#define TG_DISCARD_NS TG_NS_PER_S
 
-struct tg_exchange {
-	int partition;
-	json_t *request; /* given away */
-	CURL *curl;
-	char *body;
-	struct tg_buf reply;
-	curl_off_t time_us;
+/* The steps of one query. */
+struct tg_flight {
+	struct tg_work *work;
+	const char *id;	 /* starts the name of each of its uploads */
+	json_t *senders; /* for each exchange, its steps */
 };
 
-static size_t tg_exchange_take(const char *data, size_t size, size_t count,
-			       void *context)
+static int tg_partition_of(const json_t *object)
 {
-	struct tg_buf *reply = context;
-
-	tg_buf_add(reply, (struct tg_str){ data, size * count });
-	return reply->failed ? 0 : size * count;
+	return (int)json_integer_value(json_object_get(object, "partition"));
 }
 
-static void tg_exchange_start(struct tg_work *work,
-			      struct tg_exchange *exchange,
-			      struct curl_slist *headers)
+static struct tg_rpc tg_rpc_to(const struct tg_work *work, int partition,
+			       json_t *request)
 {
-	const char *ca_file = work->store->source->columnar.ca_file;
-	CURL *curl = curl_easy_init();
+	return (struct tg_rpc){ partition, work->store->urls[partition],
+				request };
+}
 
-	json_object_set_new(exchange->request, "protocol",
-			    json_integer(TG_PARTITION_PROTOCOL));
-	exchange->request = json_pack("{so}", "request", exchange->request);
-	exchange->body = json_dumps(exchange->request, JSON_COMPACT);
-	json_decref(exchange->request);
-	exchange->curl = curl;
-	if (!curl || !exchange->body) {
-		tg_work_fail(work, "53200", "out of memory");
-		return;
+/* Tells every partition, without minding those that do not listen. */
+static void tg_remote_tell(struct tg_store *store, json_t *request,
+			   uint64_t patience_ns)
+{
+	struct tg_run run = { .deadline_ns = tg_now_ns() + patience_ns };
+	struct tg_work aside = { .store = store, .run = &run };
+	struct tg_rpc rpcs[TG_MAX_PARTITIONS] = { 0 };
+
+	for (int i = 0; i < store->partition_count; i++)
+		rpcs[i] = tg_rpc_to(&aside, i, json_copy(request));
+	tg_rpcs_run(&aside, rpcs, store->partition_count, true);
+	for (int i = 0; i < store->partition_count; i++)
+		tg_buf_free(&rpcs[i].reply);
+	json_decref(request);
+	tg_work_end(&aside);
+}
+
+static json_t *tg_upload_name(const struct tg_flight *flight,
+			      const json_t *sender, int to)
+{
+	return json_sprintf("%s%s_%d_%d", flight->id,
+			    strrchr(tg_member(sender, "exchange"), '_'),
+			    tg_partition_of(sender), to);
+}
+
+static json_t *tg_step_inputs(const struct tg_flight *flight, json_t *step)
+{
+	json_t *inputs = json_object(), *unused;
+	const char *name;
+
+	json_object_foreach(json_object_get(step, "inputs"), name, unused) {
+		const json_t *senders = json_object_get(flight->senders, name);
+		json_t *uploads = json_array();
+		const json_t *sender;
+
+		tg_each(sender, senders)
+			json_array_append_new(
+				uploads, tg_upload_name(flight, sender,
+							tg_partition_of(step)));
+		json_object_set_new(
+			inputs, name,
+			json_pack("{soss}", "uploads", uploads, "unpack",
+				  tg_member(json_array_get(senders, 0),
+					    "unpack")));
 	}
-	curl_easy_setopt(curl, CURLOPT_URL,
-			 work->store->urls[exchange->partition]);
-	curl_easy_setopt(curl, CURLOPT_PROXY, "");
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, TG_CONNECT_TIMEOUT_S);
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, TG_KEEPALIVE_S);
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, TG_KEEPALIVE_S);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->body);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, tg_exchange_take);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange->reply);
-	curl_easy_setopt(curl, CURLOPT_PRIVATE, exchange);
-	if (ca_file[0])
-		curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+	return inputs;
 }
 
-/* Names the partition by its number and host, without the password. */
-static void tg_exchange_fail(struct tg_work *work,
-			     const struct tg_exchange *exchange, int code,
-			     const char *cause)
+static json_t *tg_step_targets(const struct tg_flight *flight,
+			       const json_t *step)
 {
-	const char *url = work->store->urls[exchange->partition];
-	const char *host = strrchr(url, '@');
+	json_t *targets = json_deep_copy(json_object_get(step, "targets"));
+	json_t *target;
 
-	host = host ? host + 1 : strstr(url, "://") + 3;
-	if (!work->err)
-		work->err = tg_fail(&work->run->error, code,
-				    "partition %d (%.*s): %s",
-				    exchange->partition,
-				    (int)strcspn(host, "/"), host, cause);
-}
+	tg_each(target, targets) {
+		const int to = tg_partition_of(target);
 
-static void tg_exchange_judge(struct tg_work *work, const CURLMsg *message)
-{
-	struct tg_exchange *exchange;
-	const char *cause;
-	long status = 0;
-	char *private;
-
-	curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-	exchange = (struct tg_exchange *)private;
-	curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &status);
-	curl_easy_getinfo(exchange->curl, CURLINFO_TOTAL_TIME_T,
-			  &exchange->time_us);
-	if (message->data.result) {
-		tg_exchange_fail(work, exchange, -EAGAIN,
-				 curl_easy_strerror(message->data.result));
-	} else if (status != TG_HTTP_OK) {
-		cause = tg_member(
-			tg_keep(work, json_loads(tg_buf_cstr(&exchange->reply),
-						 0, NULL)),
-			"StatusDescription");
-		tg_exchange_fail(work, exchange,
-				 strstr(cause, "SQLSTATE=") ? -EIO : -EAGAIN,
-				 tg_text(work, "status %ld: %s", status,
-					 cause));
+		json_object_set_new(target, "upload",
+				    tg_upload_name(flight, step, to));
+		if (to != tg_partition_of(step))
+			json_object_set_new(
+				target, "url",
+				json_string(flight->work->store->urls[to]));
 	}
+	return targets;
 }
 
-/* The first failure ends them all. The caller frees the replies. */
-static void tg_exchanges_run(struct tg_work *work,
-			     struct tg_exchange *exchanges, size_t count)
+/* Returns the reply's first row, and writes the pieces after it to path. */
+static json_t *tg_reply_read(struct tg_work *work, const struct tg_rpc *rpc,
+			     const char *path)
 {
-	struct curl_slist *headers = curl_slist_append(
-		curl_slist_append(NULL, "Content-Type: application/json"),
-		"Expect:");
-	CURLM *multi = curl_multi_init();
-	int running = 1, left;
-
-	for (size_t i = 0; i < count; i++) {
-		tg_exchange_start(work, &exchanges[i], headers);
-		curl_multi_add_handle(multi, exchanges[i].curl);
-	}
-	while (running && !work->err) {
-		const CURLMsg *message;
-
-		if (curl_multi_perform(multi, &running))
-			tg_work_fail(work, "58004", "libcurl failed");
-		while ((message = curl_multi_info_read(multi, &left)))
-			tg_exchange_judge(work, message);
-		if (!work->err && tg_run_overdue(work->run))
-			work->err = -ECANCELED;
-		if (running)
-			curl_multi_poll(multi, NULL, 0, TG_DEADLINE_POLL_MS,
-					NULL);
-	}
-	for (size_t i = 0; i < count; i++) {
-		curl_multi_remove_handle(multi, exchanges[i].curl);
-		curl_easy_cleanup(exchanges[i].curl);
-		free(exchanges[i].body);
-	}
-	curl_multi_cleanup(multi);
-	curl_slist_free_all(headers);
-}
-
-static void tg_remote_call(struct tg_work *work, int partition, json_t *request)
-{
-	struct tg_exchange exchange = { partition, request };
-
-	tg_exchanges_run(work, &exchange, 1);
-	tg_buf_free(&exchange.reply);
-}
-
-static void tg_step_receive(struct tg_work *work, json_t *step,
-			    const struct tg_exchange *exchange)
-{
-	struct tg_parcel parcel = { tg_scratch_file(work) };
 	struct tg_json reply, rows, row, part;
 	struct tg_buf text = { 0 };
 	struct tg_json_iter iter;
 	struct tg_error error;
+	json_t *head = NULL;
 	long pieces = 0;
 
-	if (tg_json_parse(tg_buf_str(&exchange->reply), &reply, &error) ||
-	    !tg_json_get(&reply, "ResultSet 1 Output", &rows)) {
-		tg_exchange_fail(work, exchange, -EAGAIN,
-				 "the service is not a partition");
-		return;
+	if (!tg_json_parse(tg_buf_str(&rpc->reply), &reply, &error) &&
+	    tg_json_get(&reply, "ResultSet 1 Output", &rows)) {
+		iter = tg_json_members(&rows);
+		while (tg_json_next(&iter, NULL, &row) &&
+		       tg_json_get(&row, "part", &part)) {
+			text.len = 0;
+			tg_json_unescape(&text, &part);
+			if (!head)
+				head = tg_keep(work,
+					       json_loadb(text.data, text.len,
+							  0, NULL));
+			else if (path)
+				tg_piece_write(work, path,
+					       pieces++ * (long)TG_PIECE_BYTES,
+					       tg_buf_str(&text));
+		}
 	}
-	iter = tg_json_members(&rows);
-	while (tg_json_next(&iter, NULL, &row) &&
-	       tg_json_get(&row, "part", &part)) {
-		text.len = 0;
-		tg_json_unescape(&text, &part);
-		if (!parcel.rows)
-			parcel.rows = tg_text(work, "%s", tg_buf_cstr(&text));
-		else if (!parcel.unpack)
-			parcel.unpack = tg_text(work, "%s", tg_buf_cstr(&text));
-		else
-			tg_piece_write(work, parcel.path,
-				       pieces++ * (long)TG_PIECE_BYTES,
-				       tg_buf_str(&text));
-	}
+	if (text.failed)
+		tg_work_fail(work, "53200", "out of memory");
+	else if (!tg_member(head, "unpack")[0] || (path && !pieces))
+		tg_rpc_fail(work, rpc, -EAGAIN,
+			    "the service is not a partition");
 	tg_buf_free(&text);
-	if (!pieces) {
-		tg_exchange_fail(work, exchange, -EAGAIN,
-				 "the reply is cut short");
-		return;
-	}
-	json_object_update_new(
-		step,
-		json_pack("{sssIsIsf}", "query", tg_parcel_query(work, &parcel),
-			  "rows", strtoll(parcel.rows, NULL, 10), "bytes",
-			  (json_int_t)exchange->reply.len, "ms",
-			  (double)exchange->time_us / 1000));
+	return head;
 }
 
-struct tg_upload {
-	int partition;
-	const char *shard;
-};
-
-static void tg_upload_piece(struct tg_work *work, const char *piece,
-			    long offset, void *context)
+/* A step that fetches gains "query", which reads its rows. */
+static void tg_step_receive(struct tg_work *work, json_t *step,
+			    const struct tg_rpc *rpc)
 {
-	const struct tg_upload *upload = context;
+	const char *path = json_object_get(step, "targets") ?
+				   NULL :
+				   tg_scratch_file(work);
 
-	tg_remote_call(work, upload->partition,
-		       json_pack("{sssssIss}", "op", "put", "shard",
-				 upload->shard, "offset", (json_int_t)offset,
-				 "data", piece));
+	json_object_update_new(step, json_pack("{sIsf}", "bytes",
+					       (json_int_t)rpc->reply.len, "ms",
+					       rpc->ms));
+	json_object_update(step, tg_reply_read(work, rpc, path));
+	if (path)
+		json_object_set_new(step, "query",
+				    json_string(tg_parcels_query(
+					    work, tg_member(step, "unpack"),
+					    tg_quote_text(work, path))));
 }
 
-/* Returns what the partition needs to read the rows. */
-static json_t *tg_upload(struct tg_work *work, int partition, const char *name,
-			 const char *sql)
-{
-	const struct tg_parcel parcel = tg_parcel_pack(work, sql);
-	struct tg_upload upload = { partition, name };
-
-	tg_parcel_split(work, &parcel, tg_upload_piece, &upload);
-	return json_pack("{ssss}", "shard", name, "unpack", parcel.unpack);
-}
-
-static struct tg_exchange tg_step_send(struct tg_work *work, json_t *step)
-{
-	const int partition =
-		(int)json_integer_value(json_object_get(step, "partition"));
-	json_t *inputs = json_object(), *sql;
-	const char *view;
-
-	json_object_foreach(json_object_get(step, "inputs"), view, sql)
-		json_object_set_new(
-			inputs, view,
-			tg_upload(work, partition,
-				  tg_text(work, "%016jx",
-					  (uintmax_t)tg_random_id()),
-				  json_string_value(sql)));
-	return (struct tg_exchange){
-		partition, json_pack("{sssssosO*}", "op", "fetch", "sql",
-				     tg_member(step, "sql"), "inputs", inputs,
-				     "params", work->params)
-	};
-}
-
-void tg_remote_fetch(struct tg_work *work, json_t *steps)
+/* Runs steps side by side. */
+static void tg_round_run(const struct tg_flight *flight, json_t *steps)
 {
 	const size_t count = json_array_size(steps);
-	struct tg_exchange *exchanges;
+	struct tg_work *work = flight->work;
+	struct tg_rpc *rpcs;
 	json_t *step;
 
 	if (!count || work->err)
 		return;
-	exchanges = tg_zalloc(count * sizeof(*exchanges));
-	tg_each(step, steps)
-		exchanges[step_at] = tg_step_send(work, step);
-	tg_exchanges_run(work, exchanges, count);
+	rpcs = tg_zalloc(count * sizeof(*rpcs));
+	tg_each(step, steps) {
+		json_t *targets = tg_step_targets(flight, step);
+
+		rpcs[step_at] = tg_rpc_to(
+			work, tg_partition_of(step),
+			json_pack("{sssssoso*sO*}", "op",
+				  targets ? "scatter" : "fetch", "sql",
+				  tg_member(step, "sql"), "inputs",
+				  tg_step_inputs(flight, step), "targets",
+				  targets, "params", work->params));
+	}
+	tg_rpcs_run(work, rpcs, count, false);
 	tg_each(step, steps) {
 		if (!work->err)
-			tg_step_receive(work, step, &exchanges[step_at]);
-		tg_buf_free(&exchanges[step_at].reply);
+			tg_step_receive(work, step, &rpcs[step_at]);
+		tg_buf_free(&rpcs[step_at].reply);
 	}
-	free(exchanges);
+	free(rpcs);
+}
+
+/*
+ * A sender holds one of its daemon's workers while it waits for one of each
+ * receiver's. So few exchanges run at once, or senders could hold them all.
+ */
+static void tg_exchanges_run(const struct tg_flight *flight)
+{
+	struct tg_work *work = flight->work;
+	const char *name;
+	json_t *steps;
+
+	json_object_foreach(flight->senders, name, steps) {
+		if (!tg_turn_wait(work, &work->store->exchange_turns))
+			return;
+		tg_round_run(flight, steps);
+		sem_post(&work->store->exchange_turns);
+	}
+}
+
+void tg_steps_run(struct tg_work *work, json_t *steps)
+{
+	struct tg_flight flight = { work };
+	json_t *fetches, *step;
+
+	if (!json_array_size(steps) || work->err)
+		return;
+	flight.id = tg_text(work, "%016jx", (uintmax_t)tg_random_id());
+	flight.senders = tg_keep(work, json_object());
+	fetches = tg_keep(work, json_array());
+	tg_each(step, steps) {
+		const char *name = tg_member(step, "exchange");
+
+		if (name[0] && !json_object_get(flight.senders, name))
+			json_object_set_new(flight.senders, name, json_array());
+		json_array_append(name[0] ? json_object_get(flight.senders,
+							    name) :
+					    fetches,
+				  step);
+	}
+	tg_exchanges_run(&flight);
+	tg_round_run(&flight, fetches);
+	if (work->err && json_object_size(flight.senders))
+		tg_remote_tell(work->store,
+			       json_pack("{ssss}", "op", "discard", "upload",
+					 flight.id),
+			       TG_DISCARD_NS);
+	tg_each(step, steps)
+		if (json_object_get(step, "query"))
+			tg_sql(work, "CREATE TEMP VIEW " TG_STEP_VIEW " AS %s",
+			       step_at, tg_member(step, "query"));
 }
 
 const char *tg_remote_gather(struct tg_work *work, const struct tg_table *table)
 {
 	json_t *steps = tg_keep(work, json_array()), *step;
+	const struct tg_flight flight = { work };
 	const char *query = "";
 
 	tg_each_bit(i, table->partitions)
@@ -274,7 +243,7 @@ const char *tg_remote_gather(struct tg_work *work, const struct tg_table *table)
 				      json_pack("{siss+}", "partition", i,
 						"sql", "FROM ",
 						tg_shard_name(work, table, i)));
-	tg_remote_fetch(work, steps);
+	tg_round_run(&flight, steps);
 	tg_each(step, steps)
 		tg_append(work, &query, " UNION ALL ",
 			  tg_member(step, "query"));
@@ -284,24 +253,27 @@ const char *tg_remote_gather(struct tg_work *work, const struct tg_table *table)
 void tg_remote_create(struct tg_work *work, int partition, const char *shard,
 		      const char *sql)
 {
-	json_t *request = tg_upload(work, partition, strchr(shard, '.') + 1,
-				    sql);
+	const struct tg_parcel parcel = tg_parcel_pack(work, sql,
+						       tg_describe(work, sql));
+	const struct tg_upload upload = { partition,
+					  work->store->urls[partition],
+					  strchr(shard, '.') + 1, parcel.path };
+	struct tg_rpc rpc = tg_rpc_to(work, partition,
+				      json_pack("{sssss{s[s]ss}}", "op",
+						"create", "shard", upload.name,
+						"input", "uploads", upload.name,
+						"unpack", parcel.unpack));
 
-	json_object_set_new(request, "op", json_string("create"));
-	tg_remote_call(work, partition, request);
+	tg_uploads_send(work, &upload, 1);
+	tg_rpcs_run(work, &rpc, 1, false);
+	tg_buf_free(&rpc.reply);
 }
 
 void tg_remote_sweep(struct tg_work *work)
 {
-	for (int i = 0; i < work->store->partition_count; i++) {
-		struct tg_run run = { .deadline_ns = tg_now_ns() +
-						     TG_SWEEP_NS };
-		struct tg_work aside = { .store = work->store, .run = &run };
-
-		tg_remote_call(&aside, i,
-			       json_pack("{sssssO}", "op", "sweep", "store",
-					 work->store->id, "keep",
-					 tg_manifest_versions(&aside)));
-		tg_work_end(&aside);
-	}
+	tg_remote_tell(work->store,
+		       json_pack("{sssssssO}", "op", "sweep", "before",
+				 tg_version_now(work), "store", work->store->id,
+				 "keep", tg_manifest_versions(work)),
+		       TG_SWEEP_NS);
 }

@@ -78,10 +78,10 @@ struct tg_field *tg_fields_of(const json_t *columns)
 	return fields;
 }
 
-static const char *tg_readable(struct tg_work *work, const char *sql,
-			       const json_t *columns)
+const char *tg_rows_sql(struct tg_work *work, const char *sql,
+			const json_t *columns, bool checks)
 {
-	const char *list = "";
+	const char *list = "", *found = "", *wanted = "";
 	const json_t *column;
 	bool casts = false;
 
@@ -96,7 +96,16 @@ static const char *tg_readable(struct tg_work *work, const char *sql,
 			item = tg_text(work, "%s::%s", item, type->cast);
 		casts |= !!type->cast;
 		tg_append(work, &list, ", ", item);
+		tg_append(work, &found, " || ",
+			  tg_text(work, "typeof(#%zu)", column_at + 1));
+		tg_append(work, &wanted, "", tg_element(column, 1));
 	}
+	/* DuckDB settles this as it plans, which is cheaper than DESCRIBE. */
+	if (checks)
+		return tg_text(
+			work,
+			"SELECT %s FROM (%s\n) WHERE CASE WHEN %s = %s THEN true ELSE error('the plan changes the types of the result') END",
+			list, sql, found, tg_quote_text(work, wanted));
 	return casts ? tg_text(work, "SELECT %s FROM (%s\n)", list, sql) : sql;
 }
 
@@ -228,7 +237,7 @@ uint64_t tg_rows_send(struct tg_work *work, const char *sql,
 	duckdb_result result;
 	uint64_t rows = 0;
 
-	if (!tg_execute(work, tg_readable(work, sql, columns), true, &result))
+	if (!tg_execute(work, sql, true, &result))
 		return 0;
 	fields = tg_fields_of(columns);
 	readers = tg_zalloc(count * sizeof(*readers));

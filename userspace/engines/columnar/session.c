@@ -164,26 +164,19 @@ static void tg_manage_query(struct tg_work *work, const json_t *request)
 static int tg_columnar_manage(struct tg_session *session, const char *text,
 			      struct tg_run *run)
 {
-	static const struct {
-		const char *name;
-		void (*serve)(struct tg_work *work, const json_t *request);
-	} commands[] = {
-		{ "query", tg_manage_query }, { "load", tg_table_load },
-		{ "drop", tg_table_drop },    { "list", tg_table_list },
+	static const struct tg_verb commands[] = {
+		{ "query", tg_manage_query },
+		{ "load", tg_table_load },
+		{ "progress", tg_table_progress },
+		{ "drop", tg_table_drop },
+		{ "list", tg_table_list },
 		{ "show", tg_table_show },
+		{ 0 },
 	};
 	struct tg_work work = tg_session_begin(session, run);
-	const json_t *request = tg_keep(&work, json_loads(text, 0, NULL));
-	size_t at = 0;
 
-	while (at < TG_ARRAY_SIZE(commands) &&
-	       !tg_member_is(request, "command", commands[at].name))
-		at++;
-	if (at < TG_ARRAY_SIZE(commands))
-		commands[at].serve(&work, request);
-	else
-		tg_work_fail(&work, "0A000", "the engine has no command '%s'",
-			     tg_member(request, "command"));
+	tg_verb_serve(&work, commands, "command",
+		      tg_keep(&work, json_loads(text, 0, NULL)));
 	return tg_session_end(session, &work);
 }
 

@@ -191,6 +191,11 @@ static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
 		const int at = like ? tg_table_column(like, name) :
 				      (int)item_at;
 
+		tg_store_progress(
+			work->store, "finding types",
+			TG_READ_PERCENT +
+				(int)((TG_TYPED_PERCENT - TG_READ_PERCENT) *
+				      (item_at + 1) / count));
 		if (at < 0)
 			tg_work_fail(work, "42703", "table %s has no column %s",
 				     like->name, column);

@@ -66,13 +66,14 @@ int tg_store_open(struct tg_source *source, struct tg_error *error)
 		.source = source,
 		.folder = source->path[0] ? tg_join(source->path, "") :
 					    tg_join(source->name, ".columnar"),
-		.change_lock = PTHREAD_MUTEX_INITIALIZER,
 		.switch_lock =
 			PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 	};
 	store->scratch = tg_join(store->folder, "/scratch");
+	sem_init(&store->change_turn, 0, 1);
+	sem_init(&store->exchange_turns, 0, TG_MAX_EXCHANGES);
 	tg_list_init(&store->manifests);
 	tg_list_init(&store->sessions);
 	source->state = store;
@@ -159,6 +160,14 @@ void tg_store_watch(struct tg_columnar_session *session,
 	pthread_mutex_unlock(&store->lock);
 }
 
+void tg_store_progress(struct tg_store *store, const char *phase, int percent)
+{
+	pthread_mutex_lock(&store->lock);
+	store->progress.phase = phase;
+	store->progress.percent = percent;
+	pthread_mutex_unlock(&store->lock);
+}
+
 /* What a killed process left behind. */
 static void tg_folder_empty(const char *path)
 {
@@ -189,6 +198,8 @@ static void tg_store_open_file(struct tg_work *work)
 	duckdb_create_config(&config);
 	duckdb_set_config(config, "autoinstall_known_extensions", "false");
 	duckdb_set_config(config, "autoload_known_extensions", "false");
+	/* Each file is read once. */
+	duckdb_set_config(config, "enable_external_file_cache", "false");
 	if (memory)
 		duckdb_set_config(config, "memory_limit",
 				  tg_text(work, "%juB", (uintmax_t)memory));

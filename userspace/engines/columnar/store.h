@@ -19,6 +19,7 @@
 
 #define TG_STORE_FORMAT 1
 #define TG_MAX_PARTITIONS 64 /* a set of them is one word */
+#define TG_MAX_EXCHANGES 4   /* at once */
 #define TG_SAMPLE_ROWS 4096
 
 /* In place of a partition's number, for the coordinator's own tables. */
@@ -31,6 +32,23 @@
 #define tg_each_bit(number, set)                         \
 	for (int(number) = 0; (number) < 64; (number)++) \
 		if ((set)&TG_BIT(number))
+
+static inline int tg_count_of(uint64_t set)
+{
+	return __builtin_popcountll(set);
+}
+
+/* The set of the lowest member alone. */
+static inline uint64_t tg_first_of(uint64_t set)
+{
+	return set & -set;
+}
+
+/* How many members come before this one. */
+static inline int tg_rank_of(int number, uint64_t set)
+{
+	return tg_count_of(set & (TG_BIT(number) - 1));
+}
 
 struct tg_column {
 	const char *name;
@@ -60,6 +78,18 @@ struct tg_manifest {
 	unsigned int users;
 };
 
+/* About how much of a load is done once its file is read, and so on. */
+#define TG_READ_PERCENT 20
+#define TG_TYPED_PERCENT 45
+#define TG_COUNTED_PERCENT 60
+
+/* Of the load that has its turn. */
+struct tg_progress {
+	const char *path; /* NULL: there is none */
+	const char *phase;
+	int percent;
+};
+
 struct tg_store {
 	const struct tg_source *source;
 	char *folder;
@@ -67,7 +97,8 @@ struct tg_store {
 	char *urls[TG_MAX_PARTITIONS]; /* all NULL, or one for each partition */
 	int partition_count;
 
-	pthread_mutex_t change_lock;  /* one load or drop at a time */
+	sem_t change_turn; /* one load or drop at a time */
+	sem_t exchange_turns;
 	pthread_rwlock_t switch_lock; /* keeps the file and manifest in step */
 
 	pthread_mutex_t lock;	  /* for the rest */
@@ -75,6 +106,7 @@ struct tg_store {
 	char id[17];		  /* tells its shards from others' */
 	struct tg_list manifests; /* the current one first */
 	struct tg_list sessions;
+	struct tg_progress progress;
 	pthread_t watcher;
 	pthread_cond_t wake;
 	bool closing;
@@ -93,6 +125,11 @@ static inline bool tg_store_is_remote(const struct tg_store *store)
 	return store->urls[0];
 }
 
+static inline uint64_t tg_store_partitions(const struct tg_store *store)
+{
+	return UINT64_MAX >> (TG_MAX_PARTITIONS - store->partition_count);
+}
+
 /* store.c */
 uint64_t tg_random_id(void);
 int tg_store_open(struct tg_source *source, struct tg_error *error);
@@ -107,6 +144,9 @@ const char *tg_store_layout(struct tg_work *work);
 void tg_store_watch(struct tg_columnar_session *session,
 		    const struct tg_run *run);
 
+/* Says how far the load has got. */
+void tg_store_progress(struct tg_store *store, const char *phase, int percent);
+
 /* hash.c */
 bool tg_type_can_be_key(const char *type);
 int tg_hash_register(duckdb_connection connection);
@@ -114,11 +154,13 @@ int tg_hash_register(duckdb_connection connection);
 /* The partition that has the rows whose key, as text, is this. */
 int tg_table_partition_of(const struct tg_table *table, struct tg_str key);
 
-/* SQL for the rank, among the table's partitions, of the one that has a row. */
-const char *tg_table_rank_sql(struct tg_work *work,
-			      const struct tg_table *table);
+/* SQL for a column's hash, and for the rank of the partition that it picks. */
+const char *tg_hash_sql(struct tg_work *work, const char *column);
+const char *tg_rank_sql(struct tg_work *work, const char *hash,
+			uint64_t partitions);
 
-/* manifest.c */
+/* manifest.c: the name of a version, which sorts after those of earlier ones. */
+const char *tg_version_now(struct tg_work *work);
 void tg_table_read(struct tg_table *table, json_t *definition);
 void tg_table_free(struct tg_table *table);
 int tg_table_column(const struct tg_table *table, const char *name);
@@ -144,6 +186,7 @@ void tg_source_unstage(struct tg_work *work);
 
 /* table.c: the requests of tidegate load and tidegate table. */
 void tg_table_load(struct tg_work *work, const json_t *request);
+void tg_table_progress(struct tg_work *work, const json_t *request);
 void tg_table_drop(struct tg_work *work, const json_t *request);
 void tg_table_list(struct tg_work *work, const json_t *request);
 void tg_table_show(struct tg_work *work, const json_t *request);

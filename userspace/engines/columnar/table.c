@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "engines/columnar/remote.h"
+#include "libtidegate/control.h"
 
 static const struct tg_table *
 tg_table_require(struct tg_work *work, const struct tg_manifest *manifest,
@@ -156,15 +157,27 @@ static const char *tg_shards_write(struct tg_work *work,
 {
 	const bool remote = tg_store_is_remote(work->store);
 	const char *view = "";
-	int rank = 0;
 
 	tg_each_bit(i, table->partitions) {
 		const char *shard = tg_shard_name(work, table, i);
 		const char *share = tg_text(work, "FROM %s", rows);
 
+		tg_store_progress(
+			work->store, "partitioning",
+			TG_COUNTED_PERCENT +
+				(100 - TG_COUNTED_PERCENT) *
+					tg_rank_of(i, table->partitions) /
+					tg_count_of(table->partitions));
 		if (table->key >= 0)
-			share = tg_text(work, "%s WHERE %s = %d", share,
-					tg_table_rank_sql(work, table), rank++);
+			share = tg_text(
+				work, "%s WHERE %s = %d", share,
+				tg_rank_sql(
+					work,
+					tg_hash_sql(
+						work,
+						table->columns[table->key].name),
+					table->partitions),
+				tg_rank_of(i, table->partitions));
 		if (remote) {
 			tg_remote_create(work, i, shard, share);
 		} else if (table->key >= 0) {
@@ -198,8 +211,7 @@ static void tg_table_write(struct tg_work *work, const json_t *request,
 	definition = tg_keep(work, append ? json_deep_copy(old->definition) :
 					    tg_definition_new(work, request));
 	json_object_set_new(definition, "version",
-			    json_sprintf("s%s_%016jx", work->store->id,
-					 (uintmax_t)tg_random_id()));
+			    json_string(tg_version_now(work)));
 	if (append)
 		rows = tg_text(work, "(%s UNION ALL FROM " TG_STAGE ")",
 			       tg_table_rows(work, old));
@@ -207,6 +219,7 @@ static void tg_table_write(struct tg_work *work, const json_t *request,
 		return;
 
 	tg_table_read(&table, definition);
+	tg_store_progress(work->store, "counting", TG_TYPED_PERCENT);
 	tg_table_measure(work, &table, rows);
 	view = tg_shards_write(work, &table, rows);
 	if (old)
@@ -263,6 +276,29 @@ static void tg_drop(struct tg_work *work, const json_t *request,
 		tg_table_forget(work, table);
 }
 
+static void tg_progress_reset(struct tg_store *store, const char *path)
+{
+	pthread_mutex_lock(&store->lock);
+	store->progress = (struct tg_progress){ path, "reading" };
+	pthread_mutex_unlock(&store->lock);
+}
+
+void tg_table_progress(struct tg_work *work, const json_t *request)
+{
+	struct tg_progress progress = { NULL, "waiting for its turn" };
+	struct tg_store *store = work->store;
+
+	pthread_mutex_lock(&store->lock);
+	if (store->progress.path &&
+	    tg_member_is(request, "path", store->progress.path))
+		progress = store->progress;
+	pthread_mutex_unlock(&store->lock);
+	tg_objects_send(work, "phase percent",
+			tg_keep(work,
+				json_pack("[{sssi}]", "phase", progress.phase,
+					  "percent", progress.percent)));
+}
+
 static void tg_change(struct tg_work *work, const json_t *request,
 		      void (*change)(struct tg_work *work,
 				     const json_t *request,
@@ -271,7 +307,9 @@ static void tg_change(struct tg_work *work, const json_t *request,
 	struct tg_store *store = work->store;
 	struct tg_manifest *manifest;
 
-	pthread_mutex_lock(&store->change_lock);
+	if (!tg_turn_wait(work, &store->change_turn))
+		return;
+	tg_progress_reset(store, tg_member(request, "path"));
 	manifest = tg_manifest_get(store);
 	tg_sql(work, "BEGIN");
 	change(work, request, manifest);
@@ -279,11 +317,19 @@ static void tg_change(struct tg_work *work, const json_t *request,
 	tg_manifest_put(store, manifest);
 	if (tg_store_is_remote(store))
 		tg_remote_sweep(work);
-	pthread_mutex_unlock(&store->change_lock);
+	tg_progress_reset(store, NULL);
+	sem_post(&store->change_turn);
 }
 
 void tg_table_load(struct tg_work *work, const json_t *request)
 {
+	const char *path = tg_member(request, "path");
+	struct tg_str name = tg_str(path);
+
+	/* The command that left the file may be killed before it can remove it. */
+	if (tg_str_skip(&name, TG_STR(TG_INCOMING_FOLDER "/")) &&
+	    !strchr(name.data, '/'))
+		tg_work_own_file(work, path);
 	tg_change(work, request, tg_load);
 }
 

@@ -55,8 +55,7 @@ static bool tg_subquery_convert(struct tg_block *block, json_t *node,
 	       convert(tg_child(node, "child"), block);
 }
 
-/* The item of the select list that has node's name as its alias, or NULL. */
-static json_t *tg_aliased_item(const struct tg_block *block, const json_t *node)
+json_t *tg_aliased_item(const struct tg_block *block, const json_t *node)
 {
 	const json_t *names = json_object_get(node, "column_names");
 	json_t *item, *found = NULL;
@@ -85,17 +84,15 @@ static bool tg_is_unambiguous(json_t *node, void *context)
 	       named.leaf == aliased.leaf && named.column == aliased.column;
 }
 
-/* The keys that the top may name; those of DISTINCT aggregates have another name. */
 static const char *tg_group_key(struct tg_block *block, const json_t *node)
 {
 	struct tg_expr expr;
 
 	if (!tg_expr_read(block, node, &expr))
 		return NULL;
-	for (int i = 0; i < block->key_count; i++)
-		if (strcmp(block->keys[i].sql, expr.sql) == 0 &&
-		    strstr(block->key_names[i], "_group"))
-			return tg_key_add(block, &expr, NULL);
+	for (int i = 0; i < block->group_count; i++)
+		if (strcmp(block->keys[i].sql, expr.sql) == 0)
+			return tg_key_sql(block, i);
 	return NULL;
 }
 
@@ -140,7 +137,7 @@ static bool tg_convert_column(struct tg_block *block, json_t *node)
 			name = tg_text(block->work, "tidegate_%d_%d",
 				       place.leaf, place.column);
 	tg_expr_read(block, node, &expr);
-	sql = tg_key_add(block, &expr, name);
+	sql = tg_key_sql(block, tg_key_add(block, &expr, name));
 	if (sql && json_array_size(json_object_get(node, "column_names")) > 1)
 		tg_hole_expression(block->planner, node, sql);
 	return sql;
@@ -200,7 +197,7 @@ static bool tg_group_key_add(struct tg_block *block, const json_t *node)
 	return tg_expr_read(block, node, &expr) && expr.leaves &&
 	       tg_key_add(block, &expr,
 			  tg_text(block->work, "tidegate_group_%d",
-				  block->key_count));
+				  block->key_count)) >= 0;
 }
 
 static bool tg_group_by_read(struct tg_block *block)
@@ -240,15 +237,17 @@ static bool tg_has_no_aggregate(json_t *node, void *context)
 		tg_tree_all(node, tg_has_no_aggregate, context));
 }
 
-static bool tg_is_distinct(const json_t *node)
+/* Which modifier is a plain DISTINCT; -1 if none. */
+static int tg_distinct_at(const json_t *node)
 {
 	const json_t *modifier;
 
 	tg_each(modifier, json_object_get(node, "modifiers"))
-		if (tg_member_is(modifier, "type", "DISTINCT_MODIFIER"))
-			return !json_array_size(json_object_get(
-				modifier, "distinct_on_targets"));
-	return false;
+		if (tg_member_is(modifier, "type", "DISTINCT_MODIFIER") &&
+		    !json_array_size(
+			    json_object_get(modifier, "distinct_on_targets")))
+			return (int)modifier_at;
+	return -1;
 }
 
 static bool tg_split_grouped(struct tg_block *block)
@@ -263,7 +262,7 @@ static bool tg_split_grouped(struct tg_block *block)
 	if (json_array_size(block->residue) || !tg_group_by_read(block) ||
 	    !tg_clauses_convert(block, tg_is_unambiguous))
 		return false;
-	if (!aggregates && !((by_all || tg_is_distinct(block->node)) &&
+	if (!aggregates && !((by_all || tg_distinct_at(block->node) >= 0) &&
 			     tg_has_no_window(block->node, NULL)))
 		return false;
 	if (by_all || !aggregates)
@@ -271,6 +270,16 @@ static bool tg_split_grouped(struct tg_block *block)
 			if (tg_has_no_aggregate(item, NULL) &&
 			    !tg_group_key_add(block, item))
 				return false;
+	block->group_count = block->key_count;
+	/* Counts of distinct values do not add up to those of a coarser group. */
+	block->can_finish = json_array_size(json_object_get(block->node,
+							    "group_sets")) <= 1;
+	block->only_distinct = !aggregates && !by_all &&
+			       !tg_child(block->node, "having") &&
+			       tg_has_no_aggregate(block->node, NULL);
+	if (block->finished && block->only_distinct)
+		json_array_remove(json_object_get(block->top, "modifiers"),
+				  tg_distinct_at(block->node));
 	return tg_convert_grouped(items, block) &&
 	       tg_clauses_convert(block, tg_convert_grouped);
 }
@@ -298,13 +307,14 @@ static bool tg_split_as(struct tg_block *block, bool groups)
 	block->groups = groups;
 	block->key_count = 0;
 	block->measure_count = 0;
+	block->tally_count = 0;
+	block->can_finish = false;
 	json_object_set_new(block->top, "where_clause", json_null());
 	return groups ? tg_split_grouped(block) : tg_split_rows(block);
 }
 
 bool tg_block_split(struct tg_block *block)
 {
-	return block->regular && ((block->planner->effort == TG_REWRITE &&
-				   tg_split_as(block, true)) ||
-				  tg_split_as(block, false));
+	return block->regular &&
+	       (tg_split_as(block, true) || tg_split_as(block, false));
 }

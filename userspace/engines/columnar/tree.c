@@ -13,12 +13,9 @@
 static const char *tg_tree_text(struct tg_work *work, const char *sql)
 {
 	static const char place[] = ",\"query_location";
-	const char *at = tg_element(
-		json_array_get(tg_sql(work,
-				      "SELECT json_serialize_sql(%s)::VARCHAR",
-				      tg_quote_text(work, sql)),
-			       0),
-		0);
+	const char *at =
+		tg_cell(tg_sql(work, "SELECT json_serialize_sql(%s)::VARCHAR",
+			       tg_quote_text(work, sql)));
 	char *text = tg_zalloc(strlen(at) + 1), *end = text;
 	const char *found;
 
@@ -62,7 +59,7 @@ static const char *tg_tree_sql(struct tg_work *work, const json_t *tree)
 				    tg_quote_text(work, text ? text : ""));
 
 	free(text);
-	return tg_element(json_array_get(rows, 0), 0);
+	return tg_cell(rows);
 }
 
 const char *tg_tree_print(struct tg_planner *planner, json_t *tree)

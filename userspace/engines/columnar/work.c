@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include <curl/curl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "engines/columnar/store.h"
+#include "engines/errand.h"
 
 /* The first entry whose words are in DuckDB's message gives the SQLSTATE. */
 static const struct tg_state {
@@ -39,6 +41,8 @@ void tg_work_end(struct tg_work *work)
 {
 	for (size_t i = 0; i < json_array_size(work->files); i++)
 		unlink(tg_element(work->files, i));
+	if (work->links)
+		curl_multi_cleanup(work->links);
 	json_decref(work->files);
 	json_decref(work->kept);
 }
@@ -103,6 +107,41 @@ const char *tg_quote_text(struct tg_work *work, const char *text)
 	return tg_quote(work, text, '\'');
 }
 
+bool tg_work_goes_on(struct tg_work *work)
+{
+	if (!work->err && tg_run_overdue(work->run))
+		work->err = -ECANCELED;
+	return !work->err;
+}
+
+bool tg_turn_wait(struct tg_work *work, sem_t *turns)
+{
+	while (tg_work_goes_on(work)) {
+		const struct timespec next = tg_poll_time();
+
+		if (!sem_clockwait(turns, CLOCK_MONOTONIC, &next))
+			return true;
+	}
+	return false;
+}
+
+void tg_verb_serve(struct tg_work *work, const struct tg_verb *verbs,
+		   const char *key, const json_t *request)
+{
+	while (verbs->name && !tg_member_is(request, key, verbs->name))
+		verbs++;
+	if (verbs->name)
+		verbs->serve(work, request);
+	else
+		tg_work_fail(work, "0A000", "the engine has no %s '%s'", key,
+			     tg_member(request, key));
+}
+
+void tg_file_fail(struct tg_work *work, const char *path)
+{
+	tg_work_fail(work, "58030", "%s: %s", path, strerror(errno));
+}
+
 void tg_work_own_file(struct tg_work *work, const char *path)
 {
 	if (!work->files)
@@ -127,8 +166,8 @@ static void tg_duck_fail(struct tg_work *work, const char *message)
 	const struct tg_state *entry = tg_states;
 	char *text;
 
-	if (!work->err && tg_run_overdue(work->run))
-		work->err = -ECANCELED;
+	if (!tg_work_goes_on(work))
+		return;
 	text = tg_str_dup(tg_str(message ? message : "DuckDB gave no reason"));
 	while (!strstr(text, entry->words))
 		entry++;
@@ -155,9 +194,7 @@ bool tg_execute(struct tg_work *work, const char *sql, bool streams,
 {
 	duckdb_prepared_statement statement;
 
-	if (!work->err && tg_run_overdue(work->run))
-		work->err = -ECANCELED;
-	if (work->err)
+	if (!tg_work_goes_on(work))
 		return false;
 
 	/* Unlike duckdb_query(), this takes no second statement. */

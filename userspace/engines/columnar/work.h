@@ -5,6 +5,7 @@
 
 #include <duckdb.h>
 #include <jansson.h>
+#include <semaphore.h>
 
 #include "base/buf.h"
 #include "engines/engine.h"
@@ -21,7 +22,9 @@ struct tg_work {
 	json_t *params; /* [kind, text] for $1, $2...; or NULL */
 	json_t *kept;
 	json_t *files; /* to remove at the end */
+	void *links;   /* libcurl's, with the connections to partitions */
 	int err;
+	bool past_limit; /* so no other plan is worth trying */
 };
 
 #define tg_work_fail(work, state, ...)                                        \
@@ -49,6 +52,12 @@ static inline const char *tg_element(const json_t *array, size_t at)
 	return text ? text : "";
 }
 
+/* The first value of what tg_sql() gave, or "". */
+static inline const char *tg_cell(const json_t *rows)
+{
+	return tg_element(json_array_get(rows, 0), 0);
+}
+
 static inline bool tg_member_is(const json_t *object, const char *key,
 				const char *text)
 {
@@ -72,6 +81,25 @@ void tg_append(struct tg_work *work, const char **list, const char *separator,
 
 const char *tg_quote_name(struct tg_work *work, const char *name);
 const char *tg_quote_text(struct tg_work *work, const char *text);
+
+/* False once it has failed, as it does when its run is overdue. */
+bool tg_work_goes_on(struct tg_work *work);
+
+/* Waits for a turn, which sem_post() gives back. False if the run ends first. */
+bool tg_turn_wait(struct tg_work *work, sem_t *turns);
+
+/* A list of these ends with zeroes. */
+struct tg_verb {
+	const char *name;
+	void (*serve)(struct tg_work *work, const json_t *request);
+};
+
+/* Serves the one that the request has under key. */
+void tg_verb_serve(struct tg_work *work, const struct tg_verb *verbs,
+		   const char *key, const json_t *request);
+
+/* Fails with errno. */
+void tg_file_fail(struct tg_work *work, const char *path);
 
 /* Has the file removed at the end. */
 void tg_work_own_file(struct tg_work *work, const char *path);
@@ -110,7 +138,14 @@ bool tg_type_is_integer(const char *type);
 /* The fields for what tg_describe() gave; tg_fields_free() takes them. */
 struct tg_field *tg_fields_of(const json_t *columns);
 
-/* Runs a query that has these columns, into the run's sink or else for nothing. */
+/*
+ * Wraps a query that has these columns, so that tg_rows_send() can read them.
+ * If it checks, the query fails rather than give a row of other types.
+ */
+const char *tg_rows_sql(struct tg_work *work, const char *sql,
+			const json_t *columns, bool checks);
+
+/* Runs that, into the run's sink or else for nothing. */
 uint64_t tg_rows_send(struct tg_work *work, const char *sql,
 		      const json_t *columns, bool discard);
 
