@@ -4,10 +4,12 @@
 # shellcheck source=selftests/gateway.sh
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../gateway.sh"
 
+COLUMNAR=('[database main]' 'engine = columnar')
+
 # start_columnar [LINE]...: a gateway whose database "main" is columnar.
 start_columnar()
 {
-	start_gateway '[database main]' 'engine = columnar' "$@"
+	start_gateway "${COLUMNAR[@]}" "$@"
 }
 
 # table NAME QUERY [OPTION]...: loads those rows, and gives them to plain().
@@ -46,4 +48,20 @@ agrees()
 	steps=$(plan "$1")
 	[[ $steps != *'plan failed'* ]] || fail "$1: $steps"
 	expect_match "plan of $1" "$(grep '^  \*' <<< "$steps" || true)" "${2-.*}"
+}
+
+# start_partitions COUNT [LINE]...: daemons with LINEs in their files. Sets URLS,
+# and PARTITIONS to their pids. Their states are in $WORK/0 and so on.
+start_partitions()
+{
+	local i
+
+	URLS='' PARTITIONS=()
+	for ((i = 0; i < $1; i++)); do
+		mkdir "$WORK/$i"
+		WORK=$WORK/$i start_gateway "${@:2}"
+		publish partition 'CALL tidegate_partition(:request)'
+		URLS+=" ${URL/\/\//\/\/app:secret@}/services/t/partition"
+		PARTITIONS+=("$GATEWAY")
+	done
 }

@@ -165,11 +165,11 @@ static bool plan_chose(const json_t *plan, const char *words)
 
 static void compare(struct contest *contest, const char *sql)
 {
-	const struct tg_columnar_session *session = tg_container_of(
+	struct tg_columnar_session *session = tg_container_of(
 		contest->session, struct tg_columnar_session, base);
 	struct side *ours = &contest->ours, *theirs = &contest->theirs;
 	struct tg_work work = { session->store, session->connection,
-				side_start(ours) };
+				side_start(ours), session->routines };
 	struct tg_work plain = { NULL, contest->plain, side_start(theirs) };
 	const struct tg_query query = { sql, TG_REWRITE,
 					.plans = tg_keep(&work, json_array()) };

@@ -36,6 +36,8 @@ static const char *tg_route_name(struct tg_block *block,
 				 const struct tg_candidate *candidate,
 				 const char *what)
 {
+	const char *tables = "";
+
 	if (candidate->finish == TG_FINISH_IN_PLACE)
 		return tg_text(block->work, "%s on each partition", what);
 	if (candidate->partial)
@@ -46,8 +48,14 @@ static const char *tg_route_name(struct tg_block *block,
 	if (candidate->finish == TG_FINISH_SPREAD)
 		return tg_text(block->work, "redistribute the rows, then %s",
 			       what);
-	return candidate->placement.home ? "ship the rows" :
-					   "gather the tables";
+	if (candidate->placement.home)
+		return "ship the rows";
+	for (int i = 0; i < block->leaf_count; i++)
+		if (block->leaves[i].table->key >= 0)
+			tg_append(block->work, &tables, " and ",
+				  block->leaves[i].table->name);
+	return tables[0] ? tg_text(block->work, "gather %s", tables) :
+			   "join here";
 }
 
 static const char *tg_candidate_name(struct tg_block *block,

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Takes aggregates apart into measures, and measures apart across a join. */
+#include <limits.h>
+#include <stdlib.h>
+
 #include "engines/columnar/plan.h"
 
 static const char *const tg_op_names[] = {
@@ -143,11 +146,24 @@ static const char *tg_distinct_split(struct tg_block *block, const char *name,
 					  block->tally_count - 1));
 }
 
+/* What makes a decimal whole, so that its average is rounded only once. */
+static int tg_decimal_unit(const char *type)
+{
+	const char *comma = strchr(type, ',');
+	int unit = 1;
+
+	for (long scale = comma ? strtol(comma + 1, NULL, 10) : 0;
+	     scale && unit <= INT_MAX / 10; scale--)
+		unit *= 10;
+	return unit;
+}
+
 static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
 				struct tg_measure *measure, bool averages)
 {
 	struct tg_work *work = block->work;
 	const char *sum;
+	int unit;
 
 	measure->sum_type =
 		tg_sum_type(work, tg_expr_type(block, &measure->argument));
@@ -159,13 +175,14 @@ static const char *tg_sum_split(struct tg_block *block, const json_t *argument,
 		for (int i = 0; i < 2; i++)
 			tg_expr_read(block, tg_argument(argument, i),
 				     &measure->factors[i]);
-	sum = tg_text(work, "CAST(%s AS %s)",
-		      tg_measure_add(block, measure, TG_OP_SUM),
-		      averages ? "DOUBLE" : measure->sum_type);
+	sum = tg_measure_add(block, measure, TG_OP_SUM);
 	if (!averages)
-		return sum;
-	return tg_text(work, "(%s / CAST(%s AS DOUBLE))", sum,
-		       tg_measure_add(block, measure, TG_OP_COUNT));
+		return tg_text(work, "CAST(%s AS %s)", sum, measure->sum_type);
+	unit = tg_decimal_unit(measure->sum_type);
+	return tg_text(work,
+		       "(CAST(%s * %d AS DOUBLE) / CAST(%s * %d AS DOUBLE))",
+		       sum, unit, tg_measure_add(block, measure, TG_OP_COUNT),
+		       unit);
 }
 
 const char *tg_aggregate_split(struct tg_block *block, const json_t *node)

@@ -93,7 +93,7 @@ static const char *tg_step_begin(struct tg_work *work, const json_t *request)
 	json_t *input;
 
 	work->params = json_object_get(request, "params");
-	tg_sql(work, "BEGIN TRANSACTION READ ONLY");
+	tg_routine(work, TG_BEGIN_READING, NULL);
 	json_object_foreach(json_object_get(request, "inputs"), view, input)
 		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
 		       tg_quote_name(work, view), tg_input_take(work, input));

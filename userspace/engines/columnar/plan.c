@@ -69,7 +69,7 @@ static void tg_leaf_push_down(struct tg_block *block, int at)
 	}
 	if (block->planner->distant)
 		tg_note(block->planner,
-			tg_text(work, "  * gather %s", leaf->alias));
+			tg_text(work, "  * gather %s", table->name));
 	tg_hole_table(block->planner, leaf->node,
 		      tg_text(work, "(%s) AS %s",
 			      tg_leaf_gather(block, at, columns),

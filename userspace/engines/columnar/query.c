@@ -30,14 +30,13 @@ const char *tg_query_check(struct tg_work *work, const char *sql)
 		       (int)(end - sql), sql);
 }
 
-/* DuckDB takes its snapshot at the first read, not at BEGIN. */
 static struct tg_manifest *tg_snapshot_take(struct tg_work *work)
 {
 	struct tg_manifest *manifest;
 
 	pthread_rwlock_rdlock(&work->store->switch_lock);
-	tg_sql(work, "BEGIN TRANSACTION READ ONLY");
-	tg_sql(work, "SELECT 1 FROM tidegate.format WHERE false");
+	tg_routine(work, TG_BEGIN_READING, NULL);
+	tg_routine(work, TG_TAKE_SNAPSHOT, NULL);
 	manifest = tg_manifest_get(work->store);
 	pthread_rwlock_unlock(&work->store->switch_lock);
 	return manifest;

@@ -22,7 +22,8 @@ static struct tg_work tg_session_begin(struct tg_session *base,
 	struct tg_columnar_session *session = tg_session_of(base);
 
 	tg_store_watch(session, run);
-	return (struct tg_work){ session->store, session->connection, run };
+	return (struct tg_work){ session->store, session->connection, run,
+				 session->routines };
 }
 
 static int tg_session_end(struct tg_session *base, struct tg_work *work)

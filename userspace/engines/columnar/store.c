@@ -316,5 +316,7 @@ void tg_store_leave(struct tg_columnar_session *session)
 	pthread_mutex_lock(&session->store->lock);
 	tg_list_remove(&session->link);
 	pthread_mutex_unlock(&session->store->lock);
+	for (int i = 0; i < TG_ROUTINES; i++)
+		duckdb_destroy_prepare(&session->routines[i]);
 	duckdb_disconnect(&session->connection);
 }

@@ -117,6 +117,7 @@ struct tg_columnar_session {
 	struct tg_list link;
 	struct tg_store *store;
 	duckdb_connection connection;
+	duckdb_prepared_statement routines[TG_ROUTINES];
 	const struct tg_run *run; /* the one in progress, under the lock */
 };
 

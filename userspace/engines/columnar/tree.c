@@ -13,9 +13,7 @@
 static const char *tg_tree_text(struct tg_work *work, const char *sql)
 {
 	static const char place[] = ",\"query_location";
-	const char *at =
-		tg_cell(tg_sql(work, "SELECT json_serialize_sql(%s)::VARCHAR",
-			       tg_quote_text(work, sql)));
+	const char *at = tg_routine(work, TG_PARSE, sql);
 	char *text = tg_zalloc(strlen(at) + 1), *end = text;
 	const char *found;
 
@@ -55,11 +53,10 @@ json_t *tg_tree_parse(struct tg_work *work, const char *sql)
 static const char *tg_tree_sql(struct tg_work *work, const json_t *tree)
 {
 	char *text = json_dumps(tree, JSON_COMPACT);
-	const json_t *rows = tg_sql(work, "SELECT json_deserialize_sql(%s)",
-				    tg_quote_text(work, text ? text : ""));
+	const char *sql = tg_routine(work, TG_PRINT, text ? text : "");
 
 	free(text);
-	return tg_cell(rows);
+	return sql;
 }
 
 const char *tg_tree_print(struct tg_planner *planner, json_t *tree)

@@ -189,48 +189,53 @@ void tg_result_check(struct tg_work *work, duckdb_result *result)
 		tg_duck_fail(work, duckdb_result_error(result));
 }
 
-bool tg_execute(struct tg_work *work, const char *sql, bool streams,
-		duckdb_result *result)
+/* Unlike duckdb_query(), this takes no second statement. */
+static bool tg_prepare(struct tg_work *work, const char *sql,
+		       duckdb_prepared_statement *statement)
 {
-	duckdb_prepared_statement statement;
+	if (duckdb_prepare(work->connection, sql, statement)) {
+		tg_duck_fail(work, duckdb_prepare_error(*statement));
+		duckdb_destroy_prepare(statement);
+	}
+	return !work->err;
+}
 
-	if (!tg_work_goes_on(work))
-		return false;
-
-	/* Unlike duckdb_query(), this takes no second statement. */
-	if (duckdb_prepare(work->connection, sql, &statement))
-		tg_duck_fail(work, duckdb_prepare_error(statement));
-	else
-		tg_params_apply(work, statement);
+static bool tg_prepared_run(struct tg_work *work,
+			    duckdb_prepared_statement statement, bool streams,
+			    duckdb_result *result)
+{
 	if (!work->err &&
 	    (streams ? duckdb_execute_prepared_streaming(statement, result) :
 		       duckdb_execute_prepared(statement, result))) {
 		tg_duck_fail(work, duckdb_result_error(result));
 		duckdb_destroy_result(result);
 	}
+	return !work->err;
+}
+
+bool tg_execute(struct tg_work *work, const char *sql, bool streams,
+		duckdb_result *result)
+{
+	duckdb_prepared_statement statement;
+
+	if (!tg_work_goes_on(work) || !tg_prepare(work, sql, &statement))
+		return false;
+	tg_params_apply(work, statement);
+	tg_prepared_run(work, statement, streams, result);
 	duckdb_destroy_prepare(&statement);
 	return !work->err;
 }
 
-json_t *tg_sql(struct tg_work *work, const char *format, ...)
+/* Destroys the result. */
+static json_t *tg_result_take(struct tg_work *work, duckdb_result *result)
 {
-	duckdb_result result;
-	const char *sql;
-	va_list args;
-	json_t *rows;
+	json_t *rows = tg_keep(work, json_array());
 
-	va_start(args, format);
-	sql = tg_vtext(work, format, args);
-	va_end(args);
-	if (!tg_execute(work, sql, false, &result))
-		return NULL;
-
-	rows = tg_keep(work, json_array());
-	for (idx_t i = 0; i < duckdb_row_count(&result); i++) {
+	for (idx_t i = 0; i < duckdb_row_count(result); i++) {
 		json_t *row = json_array();
 
-		for (idx_t j = 0; j < duckdb_column_count(&result); j++) {
-			char *text = duckdb_value_varchar(&result, j, i);
+		for (idx_t j = 0; j < duckdb_column_count(result); j++) {
+			char *text = duckdb_value_varchar(result, j, i);
 
 			json_array_append_new(row,
 					      json_string(text ? text : ""));
@@ -238,8 +243,47 @@ json_t *tg_sql(struct tg_work *work, const char *format, ...)
 		}
 		json_array_append_new(rows, row);
 	}
-	duckdb_destroy_result(&result);
+	duckdb_destroy_result(result);
 	return rows;
+}
+
+json_t *tg_sql(struct tg_work *work, const char *format, ...)
+{
+	duckdb_result result;
+	const char *sql;
+	va_list args;
+
+	va_start(args, format);
+	sql = tg_vtext(work, format, args);
+	va_end(args);
+	return tg_execute(work, sql, false, &result) ?
+		       tg_result_take(work, &result) :
+		       NULL;
+}
+
+const char *tg_routine(struct tg_work *work, enum tg_routine routine,
+		       const char *argument)
+{
+	static const char *const texts[] = {
+		[TG_BEGIN_READING] = "BEGIN TRANSACTION READ ONLY",
+		/* DuckDB takes it at the first read, not at BEGIN. */
+		[TG_TAKE_SNAPSHOT] = "SELECT version FROM tidegate.format",
+		[TG_PARSE] = "SELECT json_serialize_sql($1::VARCHAR)::VARCHAR",
+		[TG_PRINT] = "SELECT json_deserialize_sql($1::VARCHAR)",
+	};
+	duckdb_prepared_statement *statement = &work->routines[routine];
+	duckdb_result result;
+
+	if (!tg_work_goes_on(work))
+		return "";
+	if (!*statement && !tg_prepare(work, texts[routine], statement))
+		return "";
+	if (argument && duckdb_bind_varchar(*statement, 1, argument))
+		tg_work_fail(work, "22021",
+			     "the statement is not text in UTF-8");
+	if (!tg_prepared_run(work, *statement, false, &result))
+		return "";
+	return tg_cell(tg_result_take(work, &result));
 }
 
 json_t *tg_describe(struct tg_work *work, const char *sql)

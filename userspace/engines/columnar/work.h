@@ -10,6 +10,15 @@
 #include "base/buf.h"
 #include "engines/engine.h"
 
+/* Statements that every query needs, which a session prepares only once. */
+enum tg_routine {
+	TG_BEGIN_READING,
+	TG_TAKE_SNAPSHOT,
+	TG_PARSE,
+	TG_PRINT,
+	TG_ROUTINES,
+};
+
 /*
  * The first failure stays in err, with its text in the run, and turns every
  * later statement into nothing. So a caller checks where it must decide.
@@ -19,6 +28,7 @@ struct tg_work {
 	struct tg_store *store;
 	duckdb_connection connection;
 	struct tg_run *run;
+	duckdb_prepared_statement *routines;
 	json_t *params; /* [kind, text] for $1, $2...; or NULL */
 	json_t *kept;
 	json_t *files; /* to remove at the end */
@@ -116,6 +126,10 @@ void tg_result_check(struct tg_work *work, duckdb_result *result);
 
 /* Runs one statement. Returns its rows as arrays of strings, or NULL. */
 json_t *tg_sql(struct tg_work *work, const char *format, ...) tg_printf(2, 3);
+
+/* Returns the first value of its result, or "". argument may be NULL. */
+const char *tg_routine(struct tg_work *work, enum tg_routine routine,
+		       const char *argument);
 
 /* The name and the type of each column of a query. */
 json_t *tg_describe(struct tg_work *work, const char *sql);
