@@ -37,6 +37,11 @@ plan()
 	tidegate query --json --explain "$@" | jq -r '.[].plan'
 }
 
+choices()
+{
+	plan "$@" | grep '^  \*'
+}
+
 # agrees SQL [REGEX]: with plain DuckDB, by a plan whose choices match.
 agrees()
 {

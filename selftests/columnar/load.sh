@@ -28,6 +28,14 @@ test_values_are_kept()
 	csv '\xef\xbb\xbfa;"b;c"\r\n1;"x\r\ny"\r\n'
 	expect_eq spreadsheet "$(tidegate query --json 'FROM t')" '[{"a":1,"b;c":"x\r\ny"}]'
 
+	csv 'a,b\r\n1,5" disk\n  \n2,"x""\r\n \n"\r3,\r\n '
+	expect_eq 'mixed line ends' "$(tidegate query --json 'FROM t ORDER BY a')" \
+		'[{"a":1,"b":"5\" disk"},{"a":2,"b":"x\"\r\n \n"},{"a":3,"b":null}]'
+
+	tidegate load t - --format jsonl <<< $'{"a":123456789012345678901234,"b":9007199254740993,"c":1e300}\n{"a":1,"b":0.5,"c":1}'
+	expect_eq 'long numbers' "$(rows 'FROM t ORDER BY a')" \
+		'1,0.5,1 123456789012345678901234,9007199254740993.0,1e+300'
+
 	echo '{"id":1234567890123456789,"zip":"00501","tags":[1,2]}' > "$WORK/t.jsonl"
 	tidegate load t "$WORK/t.jsonl"
 	expect_eq json "$(tidegate query --json 'FROM t')" "[$(< "$WORK/t.jsonl")]"
@@ -44,6 +52,7 @@ test_a_bad_load_changes_nothing()
 	expect_failure 1 "row 2: '1.5' does not fit" csv 'a,b\n3,4\n5,1.5\n' --append
 	expect_failure 1 "row 1: '007' does not fit" csv 'a,b\n3,007\n' --append
 	expect_failure 1 'line 2' tidegate load t - --format jsonl <<< $'{"a":1}\n{"a":}'
+	expect_failure 1 'no rows' tidegate load t /dev/null --format jsonl
 	expect_failure 1 'nowhere.csv: cannot open' tidegate load t nowhere.csv
 	expect_failure 2 'give --format' tidegate load t rows.txt
 	expect_eq rows "$(rows 'FROM t')" 1,2
@@ -75,6 +84,40 @@ test_sql_changes_nothing_and_reads_no_file()
 	expect_failure 1 'one SELECT' tidegate query 'SELECT 1; DROP VIEW t'
 	expect_failure 1 'Permission' tidegate query "FROM read_text('$TIDEGATE_STATE.conf')"
 	expect_eq rows "$(rows 'FROM t')" 1
+}
+
+copies_are()
+{
+	[[ $(find "$TIDEGATE_STATE/incoming" -type f | wc -l) == "$1" ]]
+}
+
+test_the_copy_of_a_killed_command_goes()
+{
+	local loader pipe
+
+	start_columnar
+	mkfifo "$WORK/slow.csv"
+	exec {pipe}<> "$WORK/slow.csv"
+	spawn tidegate load u "$WORK/slow.csv"
+	loader=$!
+	wait_for 20 copies_are 1
+	csv 'a\n1\n'
+	copies_are 1 || fail "the copy of a running command is gone"
+	kill -9 "$loader"
+	wait "$loader" || true
+	csv 'a\n1\n'
+	copies_are 0 || fail "the copy of a killed command stays"
+	exec {pipe}<&-
+}
+
+test_a_terminal_gets_a_progress_bar()
+{
+	start_columnar 'partitions = 4'
+	duck :memory: "COPY (SELECT range AS id, md5(id::VARCHAR) AS s FROM range(400000))
+		TO '$WORK/t.csv'" > /dev/null
+	expect_match screen "$(script -qec "tidegate load t $WORK/t.csv" /dev/null < /dev/null)" \
+		$'copying.*\\[#+ *\\] +[0-9]+% +[0-9]+ s  (read|find|count|part).*\r\e\\[K400000 rows changed'
+	expect_eq pipe "$(csv 'a\n1\n' 2>&1)" '1 row changed'
 }
 
 reload_forever()

@@ -7,7 +7,9 @@
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
 # With a link rate, partitions in this process are planned as remote ones are.
-start_columnar 'partitions = 4' 'link_rate = 100mbit'
+# A slow one gives these small tables the plans of large ones.
+start_columnar 'partitions = 4' 'link_rate = 100kbit' \
+	'[database fast]' 'engine = columnar' 'partitions = 4' 'link_rate = 100mbit'
 table f "SELECT range AS id, range % 20 AS k, nullif(range % 3, 0) AS g,
 	(range * range) % 11 AS x, 9223372036854775807 - range AS big,
 	['a', 'A'][range % 2 + 1] AS s FROM range(3000)"
@@ -26,9 +28,45 @@ test_merging_partitions()
 	agrees 'SELECT count(*), sum(x) FROM nothing'
 }
 
-test_nearly_unique_values_are_shipped_as_they_are()
+test_distinct_follows_the_number_of_values()
 {
-	agrees 'SELECT count(DISTINCT big) FROM f' 'gather the tables|ship the rows'
+	local column choice
+
+	duck :memory: "COPY (SELECT range AS id, id % 10 AS few, hash(id) % 20000 AS middling,
+		hash(id) AS many FROM range(300000)) TO '$WORK/n.parquet'" > /dev/null
+	tidegate load --database fast n "$WORK/n.parquet"
+	while read -r column choice; do
+		expect_match "$column" \
+			"$(choices --database fast "SELECT count(DISTINCT $column) FROM n")" "$choice\$"
+	done <<- 'END'
+		id distinct on each partition
+		few partial-final distinct
+		middling partial-final distinct, spread over the partitions
+		many redistribute the rows, then distinct
+	END
+}
+
+test_the_final_step_on_the_partitions()
+{
+	agrees 'SELECT count(DISTINCT big), count(*), min(s) FROM f' 'spread|redistribute'
+	agrees 'SELECT g, count(DISTINCT id % 700) FILTER (WHERE x > 1), avg(x) FROM f
+		GROUP BY g ORDER BY g' spread
+	agrees 'SELECT g, count(DISTINCT id) FROM f GROUP BY g ORDER BY g' 'on each partition'
+	# Here, counts from different partitions would not add up.
+	agrees 'SELECT count(DISTINCT id), count(DISTINCT x) FROM f' 'final distinct$|gather'
+	agrees 'SELECT g, count(DISTINCT id % 700) FROM f GROUP BY ROLLUP (g) ORDER BY ALL' \
+		'final distinct$'
+	agrees 'SELECT DISTINCT b.id FROM f a LEFT JOIN f b ON a.id = b.id AND b.id < 2
+		ORDER BY ALL' partial-final
+}
+
+test_limit_goes_to_the_partitions()
+{
+	agrees 'SELECT * FROM f ORDER BY g DESC NULLS FIRST, id LIMIT 3 OFFSET 2' 'LIMIT 5'
+	agrees 'SELECT -id AS id FROM f ORDER BY id LIMIT 1'
+	agrees 'SELECT median(id) FROM f LIMIT 1'
+	agrees 'SELECT count(*) OVER () FROM f LIMIT 1'
+	agrees 'SELECT count(*) FROM (FROM f LIMIT 10%)'
 }
 
 test_early_aggregation()
@@ -43,7 +81,7 @@ test_early_aggregation()
 	# Five of these keys meet no group of f.
 	agrees 'SELECT d.k, count(*), count(x) FROM d LEFT JOIN f ON f.k = d.k
 		GROUP BY d.k ORDER BY d.k' 'early aggregation of f'
-	agrees 'SELECT median(x + w) FROM f JOIN d ON f.k = d.k' 'gather the tables|ship the rows'
+	agrees 'SELECT median(x + w) FROM f JOIN d ON f.k = d.k' 'gather|ship the rows'
 }
 
 test_early_distinct()
@@ -60,7 +98,11 @@ test_joins_on_the_partitions()
 	agrees 'SELECT count(*) FROM f a JOIN f b ON a.id = b.id' co-located
 	agrees 'SELECT count(*), sum(w) FROM f LEFT JOIN r ON r.k = f.id' co-located
 	agrees 'SELECT sum(w) FROM f JOIN d ON f.id = d.w + d.k' 'broadcast d'
-	agrees 'SELECT count(*) FROM r LEFT JOIN f ON r.k - 9 = f.id' 'gather the tables'
+	agrees 'SELECT count(*) FROM r LEFT JOIN f ON r.k - 9 = f.id' 'gather f'
+	agrees 'SELECT sum(a.x * b.k) FROM f a JOIN f b ON a.big = b.big' \
+		'redistribute a by big, redistribute b by big'
+	agrees 'SELECT count(*), count(a.id), sum(b.id) FROM f a FULL JOIN f b ON a.id = b.g' \
+		'redistribute b by g'
 }
 
 test_names_that_could_mean_two_things()
@@ -78,6 +120,13 @@ test_names_that_could_mean_two_things()
 	agrees 'SELECT g, grouping(g), count(*) FROM f GROUP BY CUBE (g) ORDER BY ALL'
 	agrees 'SELECT g, max(x), 5 FROM f GROUP BY ALL ORDER BY ALL'
 	agrees 'SELECT DISTINCT ON (g) g, id FROM f ORDER BY g, id DESC'
+}
+
+test_what_differs_from_duckdb_is_refused()
+{
+	expect_failure 1 rowid tidegate query 'SELECT rowid FROM f'
+	expect_failure 1 'one SELECT' tidegate query 'PIVOT d ON w USING count(*)'
+	agrees 'FROM (PIVOT d ON w IN (0, 1) USING count(*)) ORDER BY k'
 }
 
 test_types_arrive_as_json()

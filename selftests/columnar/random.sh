@@ -4,39 +4,47 @@
 # Random queries against plain DuckDB. $SEED and $QUERIES, for each case, make
 # it a longer search.
 
-# shellcheck source=selftests/lib.sh
-source "$(dirname "$(readlink -f "$0")")/../lib.sh"
+# shellcheck source=selftests/columnar/common.sh
+source "$(dirname "$(readlink -f "$0")")/common.sh"
 
-: "${SEED:=1}" "${QUERIES:=300}"
+: "${SEED:=1}" "${QUERIES:=600}"
+EARLY=('early aggregation' 'early distinct')
 
-# search PARTITIONS LINK_RATE STRATEGY...: each must fire in 5% of the queries.
+# search SEED QUERIES PARTITIONS CHOICE...: each must be made for 5% of the queries.
 search()
 {
-	local counts strategy
+	local counts choice
 
-	counts=$(cd "$WORK" && differ "$((SEED * 100 + $1))" "$QUERIES" "$1" "$2")
+	# A quarter of the time goes to malloc() without this.
+	counts=$(cd "$WORK" && GLIBC_TUNABLES=glibc.malloc.tcache_count=20000 \
+		differ "$((SEED * 100 + $1))" "$2" "$3")
 	echo "$counts"
 	expect_eq differences "$(jq -c '[.different, .broken_plans]' <<< "$counts")" '[0,0]'
-	expect_between refusals "$(jq .refused_by_both <<< "$counts")" 0 $((QUERIES / 10))
-	for strategy in "${@:3}"; do
-		expect_between "$strategy" "$(jq ".$strategy" <<< "$counts")" \
-			$((QUERIES / 20)) "$QUERIES"
+	expect_between refusals "$(jq .refused_by_both <<< "$counts")" 0 $(($2 / 10))
+	for choice in "${@:4}"; do
+		expect_between "$choice" "$(jq ".[\"$choice\"]" <<< "$counts")" $(($2 / 20)) "$2"
 	done
 }
 
 test_one_partition()
 {
-	search 1 0 early_aggregation early_distinct
+	search 1 "$QUERIES" 1 "${EARLY[@]}"
 }
 
 test_two_partitions()
 {
-	search 2 12500000 early_aggregation early_distinct partial_final_distinct
+	search 2 "$QUERIES" 2 "${EARLY[@]}" 'partial-final distinct' 'spread' 'redistributed join'
 }
 
 test_five_partitions()
 {
-	search 5 12500000 early_aggregation early_distinct partial_final_distinct
+	search 5 "$QUERIES" 5 "${EARLY[@]}" 'partial-final distinct' 'spread' 'redistributed join'
+}
+
+test_three_daemons()
+{
+	start_partitions 3 "${COLUMNAR[@]}"
+	search 3 $((QUERIES / 6)) "$URLS" 'redistributed join'
 }
 
 run_cases 2

@@ -16,18 +16,19 @@
 
 #define QUERIES_FOR_EACH_LOAD 40
 
-static const char *const choices[] = {
-	"early aggregation",
-	"early distinct",
-	"partial-final distinct",
-	"partial-final aggregation",
-	"spread over",
-	"redistribute the rows",
-	"on each partition",
-	"co-located",
-	"broadcast",
-	" by ",
-	"LIMIT",
+/* Each has a name, and its words in a plan. */
+static const char *const choices[][2] = {
+	{ "early aggregation", "early aggregation" },
+	{ "early distinct", "early distinct" },
+	{ "partial-final distinct", "partial-final distinct" },
+	{ "partial-final aggregation", "partial-final aggregation" },
+	{ "spread", "spread over" },
+	{ "rows first", "redistribute the rows" },
+	{ "in place", "on each partition" },
+	{ "co-located join", "co-located" },
+	{ "broadcast join", "broadcast" },
+	{ "redistributed join", " by " },
+	{ "limit", "LIMIT" },
 };
 
 struct side {
@@ -171,7 +172,8 @@ static void compare(struct contest *contest, const char *sql)
 	struct tg_work work = { session->store, session->connection,
 				side_start(ours), session->routines };
 	struct tg_work plain = { NULL, contest->plain, side_start(theirs) };
-	const struct tg_query query = { sql, TG_REWRITE,
+	const struct tg_query query = { sql,
+					roll(12) ? TG_REWRITE : TG_PUSH_DOWN,
 					.plans = tg_keep(&work, json_array()) };
 	/* Whether these fail depends on the rows that get as far, in DuckDB too. */
 	const bool risky = strstr(sql, "::INTEGER") || strstr(sql, ".x * ");
@@ -191,7 +193,7 @@ static void compare(struct contest *contest, const char *sql)
 	count(contest, "refused_by_both", work.err && plain.err);
 	count(contest, "failed_in_one", risky && !work.err != !plain.err);
 	for (size_t i = 0; i < TG_ARRAY_SIZE(choices); i++)
-		count(contest, choices[i], plan_chose(plan, choices[i]));
+		count(contest, choices[i][0], plan_chose(plan, choices[i][1]));
 	count(contest, "rewritten", json_object_get(plan, "rewritten"));
 
 	same |= risky && !work.err != !plain.err;

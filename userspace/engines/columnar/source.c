@@ -30,81 +30,6 @@ static const struct tg_guess {
 	{ "BOOLEAN", "(?i)true|false" },
 };
 
-/* Finds the separator that the header uses most; returns the column count. */
-static int tg_csv_sniff(struct tg_work *work, const char *path, char *separator)
-{
-	static const char separators[] = ",;\t|";
-	int counts[sizeof(separators)] = { 0 }, best = 0, c;
-	FILE *file = fopen(path, "re");
-	bool quoted = false;
-
-	if (!file) {
-		tg_work_fail(work, "58030", "cannot open it: %s",
-			     strerror(errno));
-		return 0;
-	}
-	while ((c = getc(file)) > 0 && (quoted || !strchr("\r\n", c))) {
-		const char *found = strchr(separators, c);
-
-		quoted ^= c == '"';
-		if (found && !quoted &&
-		    ++counts[found - separators] > counts[best])
-			best = (int)(found - separators);
-	}
-	if (!c)
-		tg_work_fail(
-			work, "22021",
-			"it is not text in UTF-8; save it in that encoding");
-	fclose(file);
-	*separator = separators[best];
-	return counts[best] + 1;
-}
-
-static const char *tg_csv_reader(struct tg_work *work, const char *path,
-				 char separator, bool header,
-				 const char *columns)
-{
-	return tg_text(
-		work,
-		"read_csv(%s, auto_detect = false, header = %s, delim = '%c', quote = '\"', escape = '\"', allow_quoted_nulls = false, strict_mode = true, columns = {%s})",
-		tg_quote_text(work, path), header ? "true" : "false", separator,
-		columns);
-}
-
-static const char *tg_csv_open(struct tg_work *work, const char *path)
-{
-	char separator = ',';
-	const int count = tg_csv_sniff(work, path, &separator);
-	const char *numbered = "", *named = "";
-	const json_t *header;
-
-	for (int i = 0; i < count; i++)
-		tg_append(work, &numbered, ", ",
-			  tg_text(work, "column%d: 'VARCHAR'", i + 1));
-	header = json_array_get(
-		tg_sql(work, "SELECT trim(COLUMNS(*)) FROM %s LIMIT 1",
-		       tg_csv_reader(work, path, separator, false, numbered)),
-		0);
-	if (!header)
-		tg_work_fail(work, "22000", "it has no header line");
-	for (int i = 0; i < count; i++) {
-		const char *name = tg_element(header, i);
-
-		if (!name[0])
-			tg_work_fail(work, "22000",
-				     "line 1: column %d has no name", i + 1);
-		for (int j = 0; j < i; j++)
-			if (strcasecmp(name, tg_element(header, j)) == 0)
-				tg_work_fail(work, "42711",
-					     "line 1: two columns are named %s",
-					     name);
-		tg_append(work, &named, ", ",
-			  tg_text(work, "%s: 'VARCHAR'",
-				  tg_quote_name(work, name)));
-	}
-	return tg_csv_reader(work, path, separator, true, named);
-}
-
 /* NULL if the digits are too many. */
 static const char *tg_decimal_type(struct tg_work *work, const char *column)
 {
@@ -171,8 +96,10 @@ static void tg_column_check_fit(struct tg_work *work, const char *column,
 			     wanted);
 }
 
+/* texts has the columns that were read as text as its keys; NULL is all. */
 static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
-				    bool text, const struct tg_table *like)
+				    const json_t *texts,
+				    const struct tg_table *like)
 {
 	const size_t count = json_array_size(found);
 	const char **items = tg_zalloc((count + 1) * sizeof(*items));
@@ -186,8 +113,9 @@ static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
 	tg_each(item, found) {
 		const char *name = tg_element(item, 0);
 		const char *column = tg_quote_name(work, name);
-		const char *type = text ? tg_text_type(work, column) :
-					  tg_element(item, 1);
+		const char *type = !texts || json_object_get(texts, name) ?
+					   tg_text_type(work, column) :
+					   tg_element(item, 1);
 		const int at = like ? tg_table_column(like, name) :
 				      (int)item_at;
 
@@ -221,7 +149,7 @@ static void tg_jsonl_blame(struct tg_work *work, const char *path)
 {
 	FILE *file = fopen(path, "re");
 	size_t room = 0, number = 0;
-	bool good = true;
+	bool good = true, empty = true;
 	char *line = NULL;
 
 	while (file && good && getline(&line, &room, file) > 0) {
@@ -235,41 +163,101 @@ static void tg_jsonl_blame(struct tg_work *work, const char *path)
 			tg_sql_fail(&work->run->error, "22000", "line %zu: %s",
 				    number,
 				    row ? "it is not an object" : error.text);
+		empty &= !row;
 		json_decref(row);
 	}
+	if (file && good && empty)
+		tg_sql_fail(&work->run->error, "22000",
+			    "it has no rows to take the columns from");
 	free(line);
 	if (file)
 		fclose(file);
 }
 
+static const char *tg_jsonl_reader(struct tg_work *work, const char *path,
+				   const char *columns)
+{
+	return tg_text(
+		work,
+		"read_json(%s, format = 'newline_delimited', records = true, dateformat = '%%Y-%%m-%%d', timestampformat = '%%Y-%%m-%%d %%H:%%M:%%S', %s)",
+		tg_quote_text(work, path), columns);
+}
+
+/* Whether a DOUBLE column has a whole number that may have lost digits. */
+static bool tg_jsonl_rounds(struct tg_work *work, const char *path,
+			    const char *column)
+{
+	const char *reader = tg_jsonl_reader(
+		work, path, tg_text(work, "columns = {%s: 'VARCHAR'}", column));
+
+	return json_array_size(tg_sql(work,
+				      "SELECT 1 FROM " TG_RAW
+				      " WHERE abs(%s) >= 1e15 LIMIT 1",
+				      column)) &&
+	       json_array_size(tg_sql(
+		       work,
+		       "SELECT 1 FROM %s WHERE regexp_full_match(%s, '-?[0-9]{16,}') LIMIT 1",
+		       reader, column));
+}
+
+/* Reads such columns again as text, and adds their names to texts. */
+static void tg_jsonl_stage(struct tg_work *work, const char *path,
+			   json_t *texts)
+{
+	const json_t *found, *item;
+	const char *columns = "";
+
+	tg_sql(work, "CREATE TEMP TABLE " TG_RAW " AS FROM %s",
+	       tg_jsonl_reader(
+		       work, path,
+		       "sample_size = -1, field_appearance_threshold = 0, map_inference_threshold = -1"));
+	if (work->err == -EIO)
+		tg_jsonl_blame(work, path);
+	found = tg_describe(work, TG_RAW);
+	tg_each(item, found) {
+		const char *column = tg_quote_name(work, tg_element(item, 0));
+		const char *type = tg_element(item, 1);
+
+		if (strcmp(type, "DOUBLE") == 0 &&
+		    tg_jsonl_rounds(work, path, column)) {
+			json_object_set_new(texts, tg_element(item, 0),
+					    json_true());
+			type = "VARCHAR";
+		}
+		tg_append(work, &columns, ", ",
+			  tg_text(work, "%s: %s", column,
+				  tg_quote_text(work, type)));
+	}
+	if (json_object_size(texts))
+		tg_sql(work,
+		       "CREATE OR REPLACE TEMP TABLE " TG_RAW " AS FROM %s",
+		       tg_jsonl_reader(work, path,
+				       tg_text(work, "columns = {%s}",
+					       columns)));
+}
+
 void tg_source_stage(struct tg_work *work, const char *path, const char *format,
 		     const struct tg_table *like)
 {
-	const bool text = strcmp(format, "csv") == 0;
-	const char *reader = "";
+	const bool csv = strcmp(format, "csv") == 0;
+	json_t *texts = csv ? NULL : tg_keep(work, json_object());
 
-	if (text)
-		reader = tg_csv_open(work, path);
+	if (csv)
+		tg_sql(work, "CREATE TEMP TABLE " TG_RAW " AS FROM %s",
+		       tg_csv_open(work, path));
 	else if (strcmp(format, "jsonl") == 0)
-		reader = tg_text(
-			work,
-			"read_json(%s, format = 'newline_delimited', records = true, sample_size = -1, field_appearance_threshold = 0, map_inference_threshold = -1, dateformat = '%%Y-%%m-%%d', timestampformat = '%%Y-%%m-%%d %%H:%%M:%%S')",
-			tg_quote_text(work, path));
+		tg_jsonl_stage(work, path, texts);
 	else if (strcmp(format, "parquet") == 0)
-		reader = tg_text(work, "read_parquet(%s)",
-				 tg_quote_text(work, path));
+		/* DuckDB reads it as fast as its own tables, but it has no rowid. */
+		tg_sql(work,
+		       "CREATE TEMP %s " TG_RAW " AS FROM read_parquet(%s)",
+		       like ? "TABLE" : "VIEW", tg_quote_text(work, path));
 	else
 		tg_work_fail(work, "0A000",
 			     "the format '%s' is not csv, jsonl or parquet",
 			     format);
-
-	/* DuckDB reads Parquet as fast as its own tables. */
-	tg_sql(work, "CREATE TEMP %s " TG_RAW " AS FROM %s",
-	       like || format[0] != 'p' ? "TABLE" : "VIEW", reader);
-	if (work->err == -EIO && strcmp(format, "jsonl") == 0)
-		tg_jsonl_blame(work, path);
 	tg_sql(work, "CREATE TEMP VIEW " TG_STAGE " AS SELECT %s FROM " TG_RAW,
-	       tg_columns_typed(work, tg_describe(work, TG_RAW), text, like));
+	       tg_columns_typed(work, tg_describe(work, TG_RAW), texts, like));
 }
 
 void tg_source_unstage(struct tg_work *work)

@@ -179,6 +179,9 @@ void tg_manifest_commit(struct tg_work *work);
 /* The versions that the current manifest or a running query has. */
 json_t *tg_manifest_versions(struct tg_work *work);
 
+/* csv.c: returns the call that reads each column as text. */
+const char *tg_csv_open(struct tg_work *work, const char *path);
+
 /* source.c: reads a file into TG_STAGE, with the columns of like if given. */
 #define TG_STAGE "temp.tidegate_stage"
 void tg_source_stage(struct tg_work *work, const char *path, const char *format,

@@ -330,6 +330,9 @@ void tg_table_load(struct tg_work *work, const json_t *request)
 	if (tg_str_skip(&name, TG_STR(TG_INCOMING_FOLDER "/")) &&
 	    !strchr(name.data, '/'))
 		tg_work_own_file(work, path);
+	else
+		tg_work_fail(work, "42501",
+			     "a file to load must be in " TG_INCOMING_FOLDER);
 	tg_change(work, request, tg_load);
 }
 
