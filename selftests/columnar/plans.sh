@@ -169,6 +169,27 @@ test_a_service_sees_each_load()
 	expect_rows '[{"n":2.5}]'
 }
 
+test_a_kept_plan_keeps_no_value()
+{
+	local first
+
+	publish moment 'SELECT now() AS a, current_localtime() AS b, random() AS c, count(*) AS n FROM f'
+	call moment
+	first=$BODY
+	call moment
+	expect_eq 'equal values' "$(jq -s 'map(.["ResultSet Output"][0] | to_entries) |
+		transpose | map(select(.[0] == .[1]) | .[0].key) | add' <<< "$first$BODY")" '"n"'
+}
+
+test_many_rows_are_grouped_in_an_array()
+{
+	start_columnar
+	table r 'SELECT range % 25 AS k, range % 4 AS w FROM range(2500)'
+	table many 'SELECT range AS id, range % 200 AS k, range % 51 AS g FROM range(200000)'
+	agrees 'SELECT w, count(DISTINCT g) FROM many JOIN r ON r.k = many.k GROUP BY w ORDER BY w' \
+		'early distinct'
+}
+
 test_a_time_limit_interrupts()
 {
 	publish slow 'SELECT sum(hash(range)) AS n FROM range(1000000000000)' --time-limit 200ms

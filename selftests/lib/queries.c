@@ -22,8 +22,8 @@ static void add_column(struct tg_buf *sql, const char *name, const char *value)
 
 void random_table(struct tg_buf *sql)
 {
-	static const unsigned int sizes[] = { 0,  1,  7,  30,  40,
-					      50, 60, 80, 100, 120 };
+	static const unsigned int sizes[] = { 0,  1,  7,  60, 80,  100,
+					      40, 50, 60, 80, 100, 120 };
 
 	tg_buf_printf(sql, "SELECT i AS id");
 	add_column(sql, "k", PICK("@ - 1", "@::BIGINT - 1"));
@@ -109,10 +109,10 @@ static void add_aggregate(struct tg_buf *sql, unsigned int tables, bool counts)
 /* Joins a table to an earlier one. */
 static void add_equation(struct tg_buf *sql, unsigned int table)
 {
-	const char *const columns = PICK("k k", "k k", "k k", "k k", "k k",
-					 "k g", "g k", "g g", "u u", "u id",
-					 "id u", "id id", "k u", "s s", "m m",
-					 "d d", "f f", "k f");
+	const char *const columns =
+		PICK("k k", "k k", "k k", "k k", "k k", "k k", "k k", "k k",
+		     "k g", "g k", "g g", "u u", "u id", "id u", "id id", "k u",
+		     "s s", "m m", "d d", "f f", "k f");
 	const char *const second = strchr(columns, ' ');
 
 	tg_buf_printf(sql, "t%u.%.*s = t%u.%s", table, (int)(second - columns),
@@ -168,7 +168,7 @@ static void add_first_rows(struct tg_buf *sql, unsigned int tables)
 
 static void add_select(struct tg_buf *sql, unsigned int tables)
 {
-	const unsigned int kind = roll(10);
+	const unsigned int kind = roll(12);
 	const unsigned int aggregates = kind < 3 ? 0 : 1 + roll(3);
 	const unsigned int count = aggregates ? roll(3) : 1 + roll(2);
 	struct tg_buf keys = { 0 };

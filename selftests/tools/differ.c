@@ -172,19 +172,23 @@ static void compare(struct contest *contest, const char *sql)
 	struct tg_work work = { session->store, session->connection,
 				side_start(ours), session->routines };
 	struct tg_work plain = { NULL, contest->plain, side_start(theirs) };
+	struct tg_plan_cache cache = { 0 };
 	const struct tg_query query = { sql,
 					roll(12) ? TG_REWRITE : TG_PUSH_DOWN,
-					.plans = tg_keep(&work, json_array()) };
+					.cache = &cache };
 	/* Whether these fail depends on the rows that get as far, in DuckDB too. */
 	const bool risky = strstr(sql, "::INTEGER") || strstr(sql, ".x * ");
+	duckdb_prepared_statement statement;
 	const json_t *plan, *columns;
 	bool same;
 
 	tg_query_run(&work, &query);
 	columns = tg_describe(&plain, sql);
-	tg_rows_send(&plain, tg_rows_sql(&plain, sql, columns, false), columns,
-		     false);
-	plan = json_array_get(query.plans, 0);
+	statement = tg_prepare(&plain,
+			       tg_rows_sql(&plain, sql, columns, false));
+	tg_rows_send(&plain, statement, columns, false);
+	duckdb_destroy_prepare(&statement);
+	plan = cache.entries[0].plan;
 	same = !work.err == !plain.err &&
 	       (plain.err || (json_equal(ours->rows, theirs->rows) &&
 			      tg_str_equal(tg_buf_str(&ours->header),
@@ -205,6 +209,7 @@ static void compare(struct contest *contest, const char *sql)
 			same ? "broken plan" : "different", sql,
 			tg_member(plan, "sql"), ours->run.error.text,
 			theirs->run.error.text);
+	tg_plan_cache_clear(&cache);
 	tg_work_end(&work);
 	tg_work_end(&plain);
 }

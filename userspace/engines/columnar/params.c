@@ -106,7 +106,7 @@ static duckdb_state tg_param_bind(duckdb_prepared_statement statement, idx_t at,
 /* A piece of a query has only some of the parameters, so this goes by name. */
 void tg_params_apply(struct tg_work *work, duckdb_prepared_statement statement)
 {
-	for (idx_t at = 1; at <= duckdb_nparams(statement); at++) {
+	for (idx_t at = 1; statement && at <= duckdb_nparams(statement); at++) {
 		const char *name = duckdb_parameter_name(statement, at);
 		const size_t number = name ? strtoul(name, NULL, 10) : at;
 		const json_t *param = json_array_get(work->params, number - 1);

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Plans a query, block by block from the outside in. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "engines/columnar/plan.h"
+
+#define TG_GROUP_BITS 12
+#define TG_MAX_GROUP_BITS 18
+#define TG_ROWS_FOR_EACH_SLOT 4
 
 void tg_note(struct tg_planner *planner, const char *line)
 {
@@ -124,6 +129,21 @@ static void tg_block_note(struct tg_block *block)
 	}
 }
 
+/*
+ * DuckDB groups by small integers in an array, several times as fast as by
+ * hashing, but only up to 12 bits of them. Many rows repay a larger array.
+ */
+static void tg_plan_expect_grouping(json_t *plan, double rows)
+{
+	const int bits = TG_MIN(ilogb(rows / TG_ROWS_FOR_EACH_SLOT + 1),
+				TG_MAX_GROUP_BITS);
+
+	if (bits >
+	    TG_MAX(json_integer_value(json_object_get(plan, "group_bits")),
+		   TG_GROUP_BITS))
+		json_object_set_new(plan, "group_bits", json_integer(bits));
+}
+
 /* Returns whether the block now has a new body. */
 static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 {
@@ -139,6 +159,8 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 	choice = tg_block_choose(block);
 	if (!ships && !choice.early)
 		return false;
+	tg_each_bit(i, choice.early)
+		tg_plan_expect_grouping(planner->plan, block->leaves[i].rows);
 	block->finished = choice.finish != TG_FINISH_HERE;
 	if (block->finished)
 		tg_block_split(block);
@@ -250,14 +272,18 @@ json_t *tg_plan_make(struct tg_work *work, const struct tg_manifest *manifest,
 	return planner.plan;
 }
 
+bool tg_plan_is_current(const struct tg_manifest *manifest, const json_t *plan)
+{
+	return json_integer_value(json_object_get(plan, "generation")) ==
+	       (json_int_t)manifest->generation;
+}
+
 bool tg_plan_fits(struct tg_work *work, const struct tg_manifest *manifest,
 		  const json_t *plan)
 {
 	const json_t *pin;
 
-	if (json_integer_value(json_object_get(plan, "generation")) !=
-		    (json_int_t)manifest->generation ||
-	    !tg_member_is(plan, "signature", tg_params_signature(work)))
+	if (!tg_member_is(plan, "signature", tg_params_signature(work)))
 		return false;
 	/* Each is a parameter, a table, and the partition that it pruned that to. */
 	tg_each(pin, json_object_get(plan, "pins")) {

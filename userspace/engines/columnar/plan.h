@@ -311,6 +311,7 @@ void tg_note(struct tg_planner *planner, const char *line);
  * steps	for tg_steps_run(), which makes the views that sql reads
  * gather	the names of remote tables that sql reads whole
  * notes	for --explain
+ * group_bits	if there, DuckDB's perfect_ht_threshold for sql
  * rewritten	there unless sql is the query as written
  *
  * and what tg_plan_fits() needs. It lasts as long as the work.
@@ -318,16 +319,35 @@ void tg_note(struct tg_planner *planner, const char *line);
 json_t *tg_plan_make(struct tg_work *work, const struct tg_manifest *manifest,
 		     const char *sql, enum tg_effort effort);
 
-/* Whether the plan holds for these tables and the work's parameters. */
+/* Whether the plan is for these versions of the tables. */
+bool tg_plan_is_current(const struct tg_manifest *manifest, const json_t *plan);
+
+/* Whether such a plan holds for the work's parameters. */
 bool tg_plan_fits(struct tg_work *work, const struct tg_manifest *manifest,
 		  const json_t *plan);
 
+/* For a service: one for each set of parameter types and pruned partitions. */
+#define TG_MAX_PLANS 32
+
+struct tg_ready_plan {
+	json_t *plan;
+	duckdb_prepared_statement last_step; /* NULL if it needs views */
+};
+
+/* One session's, for one query. All zeroes is empty. */
+struct tg_plan_cache {
+	struct tg_ready_plan entries[TG_MAX_PLANS];
+	unsigned int next; /* to be replaced */
+};
+
 /* query.c */
+void tg_plan_cache_clear(struct tg_plan_cache *cache);
+
 struct tg_query {
 	const char *sql;
 	enum tg_effort effort;
 	bool explain;
-	json_t *plans; /* earlier ones, latest last; or NULL */
+	struct tg_plan_cache *cache; /* may be NULL */
 };
 
 /* Refuses all but one SELECT, and returns that in a form that can be nested. */

@@ -4,9 +4,6 @@
 #include "engines/columnar/remote.h"
 #include "engines/lexer.h"
 
-/* For a service: one for each set of parameter types and pruned partitions. */
-#define TG_MAX_PLANS 32
-
 const char *tg_query_check(struct tg_work *work, const char *sql)
 {
 	const struct tg_dialect *dialect = &tidegate_engine.dialect;
@@ -61,13 +58,6 @@ static json_t *tg_inputs_fetch(struct tg_work *work,
 	return steps;
 }
 
-static const char *tg_plan_statement(struct tg_work *work, const json_t *plan)
-{
-	return tg_rows_sql(work, tg_member(plan, "sql"),
-			   json_object_get(plan, "columns"),
-			   json_object_get(plan, "rewritten"));
-}
-
 static void tg_line_add(json_t *lines, const char *text)
 {
 	json_array_append_new(lines, json_pack("{ss}", "plan", text));
@@ -109,32 +99,79 @@ static void tg_explain(struct tg_work *work, const json_t *plan,
 	tg_objects_send(work, "plan", lines);
 }
 
-static json_t *tg_plan_get(struct tg_work *work,
-			   const struct tg_manifest *manifest,
-			   const struct tg_query *query)
+static void tg_ready_plan_free(struct tg_ready_plan *ready)
 {
-	json_t *plan;
+	duckdb_destroy_prepare(&ready->last_step);
+	json_decref(ready->plan);
+	ready->plan = NULL;
+}
 
-	tg_each(plan, query->plans)
-		if (tg_plan_fits(work, manifest, plan))
-			return plan;
-	return tg_plan_make(work, manifest, query->sql, query->effort);
+void tg_plan_cache_clear(struct tg_plan_cache *cache)
+{
+	for (int i = 0; i < TG_MAX_PLANS; i++)
+		tg_ready_plan_free(&cache->entries[i]);
+}
+
+/* Its plan is NULL if none could be made. */
+static struct tg_ready_plan *tg_plan_get(struct tg_work *work,
+					 const struct tg_manifest *manifest,
+					 const struct tg_query *query,
+					 struct tg_plan_cache *cache)
+{
+	struct tg_ready_plan *ready;
+
+	for (ready = cache->entries; ready < cache->entries + TG_MAX_PLANS;
+	     ready++)
+		if (ready->plan && !tg_plan_is_current(manifest, ready->plan))
+			tg_ready_plan_free(ready);
+		else if (ready->plan &&
+			 tg_plan_fits(work, manifest, ready->plan))
+			return ready;
+	ready = &cache->entries[cache->next++ % TG_MAX_PLANS];
+	tg_ready_plan_free(ready);
+	ready->plan = json_incref(
+		tg_plan_make(work, manifest, query->sql, query->effort));
+	return ready;
+}
+
+/* Returns the number of rows. */
+static uint64_t tg_last_step_run(struct tg_work *work,
+				 struct tg_ready_plan *ready, bool discard)
+{
+	const json_t *plan = ready->plan;
+	const json_t *columns = json_object_get(plan, "columns");
+	const json_int_t bits =
+		json_integer_value(json_object_get(plan, "group_bits"));
+	uint64_t rows;
+
+	if (bits)
+		tg_sql(work, "SET SESSION perfect_ht_threshold = %lld", bits);
+	if (!ready->last_step)
+		ready->last_step = tg_prepare(
+			work, tg_rows_sql(work, tg_member(plan, "sql"), columns,
+					  json_object_get(plan, "rewritten")));
+	rows = tg_rows_send(work, ready->last_step, columns, discard);
+	if (json_array_size(json_object_get(plan, "steps")) ||
+	    json_object_size(json_object_get(plan, "gather")))
+		duckdb_destroy_prepare(&ready->last_step);
+	return rows;
 }
 
 /* Returns whether the outcome, if it is a failure, may be the plan's doing. */
 static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
 			     const char *setback)
 {
+	struct tg_plan_cache once = { 0 };
 	struct tg_manifest *manifest = tg_snapshot_take(work);
-	json_t *plan = tg_plan_get(work, manifest, query);
+	struct tg_ready_plan *ready = tg_plan_get(work, manifest, query,
+						  query->cache ?: &once);
+	const json_t *plan = ready->plan;
 	const bool suspect = plan &&
 			     (work->err || json_object_get(plan, "rewritten"));
 	const json_t *steps = tg_inputs_fetch(work, manifest, plan);
 	const uint64_t start_ns = tg_now_ns();
-	uint64_t rows;
+	const uint64_t rows = tg_last_step_run(work, ready, query->explain);
 
-	rows = tg_rows_send(work, tg_plan_statement(work, plan),
-			    json_object_get(plan, "columns"), query->explain);
 	if (query->explain)
 		tg_explain(work, plan, steps,
 			   tg_text(work, "last step: %ju rows, %.1f ms",
@@ -142,13 +179,12 @@ static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
 				   (double)(tg_now_ns() - start_ns) /
 					   TG_NS_PER_MS),
 			   setback);
-	if (!work->err && query->plans && !json_object_get(plan, "cached")) {
-		json_object_set_new(plan, "cached", json_true());
-		json_array_append(query->plans, plan);
-		if (json_array_size(query->plans) > TG_MAX_PLANS)
-			json_array_remove(query->plans, 0);
-	}
 	tg_transaction_end(work, false);
+	if (json_object_get(plan, "group_bits"))
+		duckdb_query(work->connection,
+			     "RESET SESSION perfect_ht_threshold", NULL);
+	if (work->err || !query->cache)
+		tg_ready_plan_free(ready);
 	tg_manifest_put(work->store, manifest);
 	return suspect;
 }

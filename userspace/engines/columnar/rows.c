@@ -226,7 +226,7 @@ static void tg_chunk_send(struct tg_work *work, duckdb_data_chunk chunk,
 	free(values);
 }
 
-uint64_t tg_rows_send(struct tg_work *work, const char *sql,
+uint64_t tg_rows_send(struct tg_work *work, duckdb_prepared_statement statement,
 		      const json_t *columns, bool discard)
 {
 	const size_t count = json_array_size(columns);
@@ -237,7 +237,8 @@ uint64_t tg_rows_send(struct tg_work *work, const char *sql,
 	duckdb_result result;
 	uint64_t rows = 0;
 
-	if (!tg_execute(work, sql, true, &result))
+	tg_params_apply(work, statement);
+	if (!tg_execute(work, statement, true, &result))
 		return 0;
 	fields = tg_fields_of(columns);
 	readers = tg_zalloc(count * sizeof(*readers));

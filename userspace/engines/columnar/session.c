@@ -8,7 +8,7 @@
 struct tg_columnar_statement {
 	struct tg_statement base;
 	char *sql; /* NULL for TG_PARTITION_SQL */
-	json_t *plans;
+	struct tg_plan_cache plans;
 };
 
 static struct tg_columnar_session *tg_session_of(struct tg_session *base)
@@ -63,7 +63,7 @@ static void tg_columnar_release(struct tg_session *session,
 
 	tg_fields_free(base->columns, base->column_count);
 	tg_fields_free(base->params, base->param_count);
-	json_decref(statement->plans);
+	tg_plan_cache_clear(&statement->plans);
 	free(statement->sql);
 	free(statement);
 }
@@ -87,7 +87,6 @@ static void tg_statement_describe(struct tg_work *work,
 	statement->base.column_count = json_array_size(columns);
 	statement->base.read_only = true;
 	statement->sql = tg_str_dup(tg_str(sql));
-	statement->plans = json_array();
 }
 
 static int tg_columnar_prepare(struct tg_session *session, const char *sql,
@@ -119,10 +118,10 @@ static void tg_columnar_run(struct tg_session *session,
 {
 	for (unsigned int i = 0; i < count; i++) {
 		struct tg_run *run = runs[i];
-		const struct tg_columnar_statement *statement = tg_container_of(
+		struct tg_columnar_statement *statement = tg_container_of(
 			run->statement, struct tg_columnar_statement, base);
 		const struct tg_query query = { statement->sql, TG_REWRITE,
-						.plans = statement->plans };
+						.cache = &statement->plans };
 		struct tg_work work = tg_session_begin(session, run);
 
 		if (statement->sql) {

@@ -220,6 +220,7 @@ static void tg_store_confine(struct tg_work *work)
 	tg_sql(work, "SET GLOBAL TimeZone = 'UTC'");
 	tg_sql(work, "SET allowed_directories = [%s, '" TG_INCOMING_FOLDER "']",
 	       tg_quote_text(work, work->store->scratch));
+	tg_sql(work, "SET allowed_configs = ['perfect_ht_threshold']");
 	tg_sql(work, "SET enable_external_access = false");
 	tg_sql(work, "SET lock_configuration = true");
 }

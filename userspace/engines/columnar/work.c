@@ -190,39 +190,27 @@ void tg_result_check(struct tg_work *work, duckdb_result *result)
 }
 
 /* Unlike duckdb_query(), this takes no second statement. */
-static bool tg_prepare(struct tg_work *work, const char *sql,
-		       duckdb_prepared_statement *statement)
+duckdb_prepared_statement tg_prepare(struct tg_work *work, const char *sql)
 {
-	if (duckdb_prepare(work->connection, sql, statement)) {
-		tg_duck_fail(work, duckdb_prepare_error(*statement));
-		duckdb_destroy_prepare(statement);
+	duckdb_prepared_statement statement = NULL;
+
+	if (tg_work_goes_on(work) &&
+	    duckdb_prepare(work->connection, sql, &statement)) {
+		tg_duck_fail(work, duckdb_prepare_error(statement));
+		duckdb_destroy_prepare(&statement);
 	}
-	return !work->err;
+	return statement;
 }
 
-static bool tg_prepared_run(struct tg_work *work,
-			    duckdb_prepared_statement statement, bool streams,
-			    duckdb_result *result)
+bool tg_execute(struct tg_work *work, duckdb_prepared_statement statement,
+		bool streams, duckdb_result *result)
 {
-	if (!work->err &&
+	if (tg_work_goes_on(work) &&
 	    (streams ? duckdb_execute_prepared_streaming(statement, result) :
 		       duckdb_execute_prepared(statement, result))) {
 		tg_duck_fail(work, duckdb_result_error(result));
 		duckdb_destroy_result(result);
 	}
-	return !work->err;
-}
-
-bool tg_execute(struct tg_work *work, const char *sql, bool streams,
-		duckdb_result *result)
-{
-	duckdb_prepared_statement statement;
-
-	if (!tg_work_goes_on(work) || !tg_prepare(work, sql, &statement))
-		return false;
-	tg_params_apply(work, statement);
-	tg_prepared_run(work, statement, streams, result);
-	duckdb_destroy_prepare(&statement);
 	return !work->err;
 }
 
@@ -249,16 +237,19 @@ static json_t *tg_result_take(struct tg_work *work, duckdb_result *result)
 
 json_t *tg_sql(struct tg_work *work, const char *format, ...)
 {
+	duckdb_prepared_statement statement;
 	duckdb_result result;
-	const char *sql;
+	json_t *rows = NULL;
 	va_list args;
 
 	va_start(args, format);
-	sql = tg_vtext(work, format, args);
+	statement = tg_prepare(work, tg_vtext(work, format, args));
 	va_end(args);
-	return tg_execute(work, sql, false, &result) ?
-		       tg_result_take(work, &result) :
-		       NULL;
+	tg_params_apply(work, statement);
+	if (tg_execute(work, statement, false, &result))
+		rows = tg_result_take(work, &result);
+	duckdb_destroy_prepare(&statement);
+	return rows;
 }
 
 const char *tg_routine(struct tg_work *work, enum tg_routine routine,
@@ -274,14 +265,13 @@ const char *tg_routine(struct tg_work *work, enum tg_routine routine,
 	duckdb_prepared_statement *statement = &work->routines[routine];
 	duckdb_result result;
 
-	if (!tg_work_goes_on(work))
-		return "";
-	if (!*statement && !tg_prepare(work, texts[routine], statement))
-		return "";
-	if (argument && duckdb_bind_varchar(*statement, 1, argument))
+	if (!*statement)
+		*statement = tg_prepare(work, texts[routine]);
+	if (*statement && argument &&
+	    duckdb_bind_varchar(*statement, 1, argument))
 		tg_work_fail(work, "22021",
 			     "the statement is not text in UTF-8");
-	if (!tg_prepared_run(work, *statement, false, &result))
+	if (!tg_execute(work, *statement, false, &result))
 		return "";
 	return tg_cell(tg_result_take(work, &result));
 }

@@ -117,9 +117,12 @@ void tg_work_own_file(struct tg_work *work, const char *path);
 /* A path where DuckDB may read and write. */
 const char *tg_scratch_file(struct tg_work *work);
 
+/* NULL on failure. The caller destroys it. */
+duckdb_prepared_statement tg_prepare(struct tg_work *work, const char *sql);
+
 /* Unless it returns false, the caller destroys *result. */
-bool tg_execute(struct tg_work *work, const char *sql, bool streams,
-		duckdb_result *result);
+bool tg_execute(struct tg_work *work, duckdb_prepared_statement statement,
+		bool streams, duckdb_result *result);
 
 /* Notes the failure of a result, if it has one. */
 void tg_result_check(struct tg_work *work, duckdb_result *result);
@@ -160,7 +163,7 @@ const char *tg_rows_sql(struct tg_work *work, const char *sql,
 			const json_t *columns, bool checks);
 
 /* Runs that, into the run's sink or else for nothing. */
-uint64_t tg_rows_send(struct tg_work *work, const char *sql,
+uint64_t tg_rows_send(struct tg_work *work, duckdb_prepared_statement statement,
 		      const json_t *columns, bool discard);
 
 /* Sends an array of objects that have the same keys, which names lists. */
