@@ -5,12 +5,15 @@
 # partitions behind 100 Mbit links. Figures are queries a minute. Needs root.
 #
 #	partition 0 --- 10.0.0.0/24 --- coordinator --- 10.0.1.0/24 --- partition 1
+#
+# The coordinator's namespace also routes between the two.
 
 # shellcheck source=selftests/bench/lib.sh
 source "$(dirname "$(readlink -f "$0")")/lib.sh"
 
 : "${ROWS:=2000000}"
 HUB=tg-hub-$$
+LINK=(tbf rate 100mbit burst 64kb latency 50ms)
 
 tidegated()
 {
@@ -34,7 +37,9 @@ add_partition()
 	ip -n "$NAMESPACE" address add "10.0.$1.2/24" dev up0
 	ip -n "$HUB" link set "to$1" up
 	ip -n "$NAMESPACE" link set up0 up
-	tc -n "$NAMESPACE" qdisc add dev up0 root tbf rate 100mbit burst 64kb latency 50ms
+	ip -n "$NAMESPACE" route add default via "10.0.$1.1"
+	tc -n "$NAMESPACE" qdisc add dev up0 root "${LINK[@]}"
+	tc -n "$HUB" qdisc add dev "to$1" root "${LINK[@]}"
 
 	mkdir "$WORK/$1"
 	WORK=$WORK/$1 LISTEN=10.0.$1.2:8446 start_gateway '[database main]' 'engine = columnar'
@@ -67,6 +72,7 @@ contest()
 }
 
 add_namespace "$HUB"
+ip netns exec "$HUB" sysctl -q net.ipv4.ip_forward=1
 add_partition 0
 add_partition 1
 # On a link of one byte a second, any row saved is worth grouping for.

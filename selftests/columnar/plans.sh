@@ -113,6 +113,8 @@ test_names_that_could_mean_two_things()
 	agrees 'SELECT "sum(x)" FROM (SELECT sum(x) FROM f)'
 	agrees 'SELECT md5(f::VARCHAR), s.upper() FROM f WHERE id = 4'
 	agrees 'SELECT list_sum(list_transform([1], lambda x: x + k)) FROM f WHERE id = 4'
+	agrees 'SELECT md5(struct_pack(f.k)::VARCHAR), alias(d.k) FROM f JOIN d ON f.k = d.k AND id = 0'
+	agrees 'SELECT count(k) FROM d WHERE COLUMNS(*) IN (SELECT 1)'
 	agrees 'SELECT count(*) FROM f NATURAL JOIN d'
 	agrees 'SELECT count(*) FROM d ANTI JOIN f ON f.k = d.k AND f.id = 3'
 	agrees 'SELECT k, (SELECT sum(w + f.k) FROM d) FROM f GROUP BY k ORDER BY k'
@@ -154,6 +156,8 @@ test_pruning_follows_the_parameter()
 		call one "{\"id\": $id, \"half\": 0.50}"
 		expect_rows "[{\"id\":$id,\"half\":0.50}]"
 	done
+	call one '{"id": -0, "half": 1}'
+	expect_rows '[{"id":0,"half":1}]'
 	call one '{"id": 1.5, "half": 1}'
 	expect_rows '[]'
 }

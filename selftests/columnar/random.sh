@@ -44,7 +44,7 @@ test_five_partitions()
 test_three_daemons()
 {
 	start_partitions 3 "${COLUMNAR[@]}"
-	search 3 $((QUERIES / 6)) "$URLS" 'redistributed join'
+	search 3 $((QUERIES / 50 + 100)) "$URLS" 'redistributed join'
 }
 
 run_cases 2

@@ -36,6 +36,10 @@ static json_t *tg_param_pack(const struct tg_value *value)
 	if (value->type == TG_VALUE_BOOL)
 		return json_pack("[ss]", "BOOLEAN",
 				 value->integer ? "true" : "false");
+	/* Partitions are pruned by a number's text, so it must have but one. */
+	if (value->type == TG_VALUE_NUMBER &&
+	    tg_str_equal(value->bytes, TG_STR("-0")))
+		return json_pack("[ss]", "INTEGER", "0");
 	text = json_stringn_nocheck(value->bytes.len ? value->bytes.data : "",
 				    value->bytes.len);
 	if (value->type == TG_VALUE_NUMBER)

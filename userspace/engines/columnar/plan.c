@@ -49,6 +49,10 @@ static bool tg_column_is_unused(json_t *node, void *context)
 			"STAR POSITIONAL_REFERENCE") &&
 	    (star[0] || !search.nested))
 		return false;
+	/* What is compared with a subquery is not inside it. */
+	if (tg_member_is(node, "class", "SUBQUERY") &&
+	    !tg_column_is_unused(tg_child(node, "child"), &search))
+		return false;
 	search.nested |= !!json_object_get(node, "subquery");
 	return tg_tree_all(node, tg_column_is_unused, &search);
 }

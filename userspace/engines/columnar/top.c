@@ -143,6 +143,21 @@ static bool tg_convert_column(struct tg_block *block, json_t *node)
 	return sql;
 }
 
+/* Whether a function's value has the name of a column, which the body may change. */
+static bool tg_function_reads_names(const json_t *node)
+{
+	const json_t *argument;
+
+	if (!tg_is_among(
+		    tg_member(node, "function_name"),
+		    "alias row struct_pack struct_insert struct_update union_value"))
+		return false;
+	tg_each(argument, json_object_get(node, "arguments"))
+		if (!tg_member(argument, "name")[0])
+			return true;
+	return false;
+}
+
 static bool tg_convert_rows(json_t *node, void *context)
 {
 	const char *class = tg_member(node, "class");
@@ -154,6 +169,7 @@ static bool tg_convert_rows(json_t *node, void *context)
 		return tg_subquery_convert(block, node, tg_convert_rows);
 	/* In x.lower(), what looks like a schema is a column. */
 	if (tg_is_among(class, "STAR LAMBDA POSITIONAL_REFERENCE") ||
+	    tg_function_reads_names(node) ||
 	    (tg_member(node, "schema")[0] && !tg_function_is_scalar(node)))
 		return false;
 	return tg_tree_all(node, tg_convert_rows, block);

@@ -1,0 +1,6 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# 100,000 random queries on the columnar engine, against plain DuckDB.
+
+SEED=${SEED-2} QUERIES=34000 exec "$(dirname "$(readlink -f "$0")")/../columnar/random.sh"
