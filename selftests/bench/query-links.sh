@@ -56,6 +56,13 @@ time_query()
 	echo $((60000 / ($(now_ms) - start)))
 }
 
+# choice LABEL SQL [OPTION]...
+choice()
+{
+	tidegate query --json --explain "${@:2}" | jq -r '.[].plan' |
+		sed -n "s/^  \* *[0-9]* */    $1: /p"
+}
+
 # contest LABEL SQL OPTION...: the options make the other choice.
 contest()
 {
@@ -67,8 +74,8 @@ contest()
 		sample other time_query "${@:2}"
 	done
 	compare "$1" chosen other
-	tidegate query --csv --explain "$2" | sed -n 's/^"\?  \* *[0-9]* */    chosen: /p'
-	tidegate query --csv --explain "${@:2}" | sed -n 's/^"\?  \* *[0-9]* */    other:  /p'
+	choice chosen "$2"
+	choice other "${@:2}"
 }
 
 add_namespace "$HUB"
@@ -80,7 +87,8 @@ NAMESPACE=$HUB LISTEN=off start_gateway \
 	'[database main]' 'engine = columnar' "partitions =$URLS" 'link_rate = 100mbit' \
 	'[database eager]' 'engine = columnar' "partitions =$URLS" 'link_rate = 1'
 
-duck :memory: "COPY (SELECT i AS id, hash(i) % 2000 AS few, hash(i * 7) % ($ROWS * 100) AS many
+duck :memory: "COPY (SELECT i AS id, hash(i) % 2000 AS few,
+	(hash(i * 7) % ($ROWS * 100))::BIGINT AS many
 	FROM range($ROWS) r(i)) TO '$WORK/f.parquet'" > /dev/null
 tidegate load f "$WORK/f.parquet" > /dev/null
 tidegate load --database eager f "$WORK/f.parquet" > /dev/null

@@ -26,6 +26,9 @@ test_merging_partitions()
 	agrees 'SELECT DISTINCT s FROM f ORDER BY s' 'partial-final distinct'
 	agrees 'SELECT sum(big), avg(big) > 9e18 FROM f' partial-final
 	agrees 'SELECT count(*), sum(x) FROM nothing'
+	# No row of b passes, and DuckDB itself lets this sum wrap around.
+	expect_eq sum "$(rows 'SELECT sum(a.big), min(b.s) FROM f a
+		LEFT JOIN f b ON a.id = b.id AND b.k = 99')" 27670116110564322922500,
 }
 
 test_distinct_follows_the_number_of_values()

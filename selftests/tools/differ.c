@@ -164,6 +164,29 @@ static bool plan_chose(const json_t *plan, const char *words)
 	return false;
 }
 
+static void side_report(const struct side *side)
+{
+	fprintf(stderr, "\n  %s%.*s", side->run.error.text,
+		(int)side->header.len, side->header.data);
+	json_dumpf(side->rows, stderr, JSON_SORT_KEYS);
+}
+
+/* Leaves the tables in a folder that has the query's number. */
+static void report(const struct contest *contest, struct tg_work *plain,
+		   const char *sql, const json_t *plan)
+{
+	const json_int_t number =
+		json_integer_value(json_object_get(contest->counts, "queries"));
+
+	fprintf(stderr, "query %lld: %s\n  plan: %s", number, sql,
+		tg_member(plan, "sql"));
+	side_report(&contest->ours);
+	side_report(&contest->theirs);
+	fputc('\n', stderr);
+	plain->err = 0;
+	tg_sql(plain, "EXPORT DATABASE 'query%lld' (FORMAT parquet)", number);
+}
+
 static void compare(struct contest *contest, const char *sql)
 {
 	struct tg_columnar_session *session = tg_container_of(
@@ -205,10 +228,7 @@ static void compare(struct contest *contest, const char *sql)
 	/* Running it again as written must not hide a plan that is broken. */
 	count(contest, "broken_plans", ours->rewound && !risky && !plain.err);
 	if (!same || (ours->rewound && !risky && !plain.err))
-		fprintf(stderr, "%s: %s\n  plan: %s\n  %s%s\n",
-			same ? "broken plan" : "different", sql,
-			tg_member(plan, "sql"), ours->run.error.text,
-			theirs->run.error.text);
+		report(contest, &plain, sql, plan);
 	tg_plan_cache_clear(&cache);
 	tg_work_end(&work);
 	tg_work_end(&plain);

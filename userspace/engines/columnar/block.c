@@ -27,6 +27,7 @@ static bool tg_leaf_add(struct tg_block *block, json_t *node, bool nullable)
 	for (size_t i = 0; i < json_array_size(ctes); i++)
 		if (strcasecmp(tg_element(ctes, i), table->name) == 0)
 			return false;
+	block->has_outer_join |= nullable;
 	block->leaves[block->leaf_count++] = (struct tg_leaf){
 		.node = node,
 		.table = table,

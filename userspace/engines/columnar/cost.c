@@ -125,11 +125,9 @@ static double tg_flow_scatter(const struct tg_block *block,
 static double tg_join_rows(const struct tg_block *block, const double *inputs)
 {
 	double rows = 1, kept = 0;
-	bool outer = false;
 
 	for (int i = 0; i < block->leaf_count; i++) {
 		rows *= inputs[i];
-		outer |= block->leaves[i].nullable;
 		if (!block->leaves[i].nullable)
 			kept = fmax(kept, inputs[i]);
 	}
@@ -146,7 +144,7 @@ static double tg_join_rows(const struct tg_block *block, const double *inputs)
 		else
 			rows *= TG_TERM_SELECTIVITY;
 	}
-	return outer ? fmax(rows, kept) : rows;
+	return block->has_outer_join ? fmax(rows, kept) : rows;
 }
 
 /* The cost of getting a leaf to the join, and in *rows how much of it. */

@@ -123,13 +123,11 @@ static bool tg_placement_close(const struct tg_block *block,
 			       struct tg_placement *placement)
 {
 	uint64_t hashed = 0, home = placement->partitions;
-	bool outer = false;
 
 	for (int i = 0; i < block->leaf_count; i++) {
 		const struct tg_leaf *leaf = &block->leaves[i];
 		const struct tg_place key = { i, placement->keys[i] };
 
-		outer |= leaf->nullable;
 		if (leaf->table->key < 0)
 			continue;
 		if (key.column >= 0)
@@ -143,7 +141,7 @@ static bool tg_placement_close(const struct tg_block *block,
 	placement->home = home ? home : tg_first_of(placement->partitions);
 	if (tg_count_of(placement->partitions) == 1)
 		return true;
-	if (outer)
+	if (block->has_outer_join)
 		return tg_join_collocated(block, placement,
 					  tg_child(block->node, "from_table"),
 					  hashed);

@@ -148,6 +148,15 @@ static void tg_plan_expect_grouping(json_t *plan, double rows)
 		json_object_set_new(plan, "group_bits", json_integer(bits));
 }
 
+/* Several shards are more often empty than one table; see tg_weighted(). */
+static bool tg_block_needs_wide_sums(const struct tg_block *block)
+{
+	for (int i = 0; i < block->measure_count; i++)
+		if (block->measures[i].op == TG_OP_SUM && block->has_outer_join)
+			return block->work->store->partition_count > 1;
+	return false;
+}
+
 /* Returns whether the block now has a new body. */
 static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 {
@@ -161,7 +170,7 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 	    (!ships && !block->groups))
 		return false;
 	choice = tg_block_choose(block);
-	if (!ships && !choice.early)
+	if (!ships && !choice.early && !tg_block_needs_wide_sums(block))
 		return false;
 	tg_each_bit(i, choice.early)
 		tg_plan_expect_grouping(planner->plan, block->leaves[i].rows);

@@ -107,7 +107,8 @@ struct tg_block {
 	struct tg_condition conditions[TG_MAX_TERMS];
 	int condition_count;
 	json_t *residue; /* the terms of WHERE that stay in the top */
-	bool regular;	 /* the body can say all of FROM */
+	bool has_outer_join;
+	bool regular; /* the body can say all of FROM */
 
 	json_t *top;
 	bool groups; /* the top merges, so the body may group */
