@@ -243,9 +243,10 @@ static struct tg_stage tg_join_stage(struct tg_block *block,
 	struct tg_stage stage = { placement->home };
 	struct tg_work *work = block->work;
 
-	tg_each_bit(i, placement->moved)
-		exchanges[i] = tg_leaf_move(block, placement, &scans[i],
-					    &stage);
+	for (int i = 0; i < block->leaf_count; i++)
+		if (placement->moved & TG_BIT(i))
+			exchanges[i] = tg_leaf_move(block, placement, &scans[i],
+						    &stage);
 	tg_each_bit(partition, stage.partitions) {
 		for (int i = 0; i < block->leaf_count; i++)
 			if (!exchanges[i])
