@@ -169,6 +169,18 @@ test_servers_that_are_gone_are_forgotten()
 	views_are_exact
 }
 
+test_spoilt_frames_cost_only_their_own_link()
+{
+	start_line a b
+	guest sub a 'SUB a.* q 1' 'SUB x 2'
+	linkjunk "${LINK_AT[a]##*:}" tide 2000
+	logged a 'protocol_error'
+	expect_between 'sound messages' "$(count_heard sub)" 100 16000
+	await_links 1 a b
+	wait_for 30 views_are_exact
+	expect_eq 'links that b lost' "$(counter .bus.links_lost)" 0
+}
+
 # refused REGEX LINE...
 refused()
 {

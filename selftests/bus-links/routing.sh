@@ -99,6 +99,18 @@ test_members_get_equal_shares_wherever_they_are()
 	views_are_exact
 }
 
+test_a_member_that_is_dismissed_is_picked_no_more()
+{
+	start_line a b
+	guest stays a 'SUB job q 1'
+	guest rude b 'SUB job q 1'
+	say rude NONSENSE
+	expect_last_words rude "-ERR 'Unknown Protocol Operation'"
+	settle b
+	guest pub a 'PUB job 0' '' 'PUB job 0' ''
+	expect_eq messages "$(count_heard stays)" 2
+}
+
 test_a_sorted_group_has_one_primary_for_all_servers()
 {
 	start_line a b
@@ -243,6 +255,12 @@ test_a_publisher_waits_for_its_only_subscriber_two_links_away()
 	drain slow 40000
 }
 
+test_libnats_flat_out_across_a_link_is_not_cut_off()
+{
+	start_line a b
+	PUBLISH_TO=nats://${CLIENTS_AT[a]} natsapp flat-out "nats://${CLIENTS_AT[b]}"
+}
+
 test_a_stalled_subscriber_holds_up_no_link()
 {
 	COMMON=('client_drain_timeout = 10m')
@@ -274,6 +292,10 @@ test_clients_fail_over_to_a_server_that_came_later()
 	tidegate pub x moved
 	wait "$natsapp"
 	wait_for 30 app_got one 'x moved'
+
+	kill_server b
+	run_server b
+	await_subscriptions 1
 }
 
 run_cases 3

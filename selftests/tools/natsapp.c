@@ -16,7 +16,8 @@
 #define must(call) expect(NATS_OK, call)
 
 static const char usage[] =
-	"usage: natsapp features|flat-out|backlog|fail-over URL, with $CA and $CERTIFICATE for TLS";
+	"usage: natsapp features|flat-out|backlog|fail-over URL, with $CA and $CERTIFICATE for TLS,\n"
+	"and $PUBLISH_TO for a publisher on a linked server";
 
 static void check(long expected, long got, int line)
 {
@@ -142,17 +143,34 @@ static void count(natsConnection *nats, natsSubscription *sub, natsMsg *message,
 	natsMsg_Destroy(message);
 }
 
+static void await_word(natsConnection *listener, natsConnection *speaker)
+{
+	natsSubscription *sub;
+	natsMsg *message;
+
+	must(natsConnection_SubscribeSync(&sub, listener, "word"));
+	do
+		must(natsConnection_PublishString(speaker, "word", ""));
+	while (natsSubscription_NextMsg(&message, sub, 50) == NATS_TIMEOUT);
+	natsMsg_Destroy(message);
+	natsSubscription_Destroy(sub);
+}
+
 /* Publishes without a pause, and waits until the subscriber has it all. */
 static void transfer(const char *url, natsConnection *nats, long messages,
 		     int size)
 {
-	natsConnection *publisher = join(url, 0);
+	const char *elsewhere = getenv("PUBLISH_TO");
+	natsConnection *publisher = join(elsewhere ? elsewhere : url, 0);
 	static long payload[128], next;
 	natsSubscription *sub;
 
 	must(natsConnection_Subscribe(&sub, nats, "flow", count, &next));
 	must(natsSubscription_SetPendingLimits(sub, -1, -1));
 	must(natsConnection_FlushTimeout(nats, PATIENCE_MS));
+	/* A message from the subscriber's server follows its subscription. */
+	if (elsewhere)
+		await_word(publisher, nats);
 	for (payload[0] = 0; payload[0] < messages; payload[0]++)
 		must(natsConnection_Publish(publisher, "flow", payload, size));
 	must(natsConnection_FlushTimeout(publisher, PATIENCE_MS));

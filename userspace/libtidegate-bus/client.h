@@ -38,7 +38,9 @@ struct tg_client_options {
 struct tg_line {
 	natsConnection *nats;
 	const struct tidegate_bus *bus;
-	int fd; /* our own descriptor of its socket */
+	struct tg_server_name name;
+	bool learned; /* it is not one of Server_Names */
+	int fd;	      /* our own descriptor of its socket */
 	size_t refs;
 	struct tg_list link;
 };

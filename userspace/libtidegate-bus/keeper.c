@@ -22,9 +22,12 @@ static bool tg_keeper_try_learned(struct tidegate_bus *bus,
 				  tg_bus_last_error()))
 		names.count = 0;
 	for (unsigned int i = 0; i < names.count && tg_keeper_sleep(bus, 0);
-	     i++)
-		if (!tg_line_open(bus, &names.list[i], line))
-			return true;
+	     i++) {
+		if (tg_line_open(bus, &names.list[i], line))
+			continue;
+		(*line)->learned = true;
+		return true;
+	}
 	*tg_bus_last_error() = cause;
 	return false;
 }

@@ -157,7 +157,7 @@ int tg_line_open(const struct tidegate_bus *bus,
 	tg_set_user_timeout(fd, bus->options.write_timeout_ns);
 	*result = tg_zalloc(sizeof(**result));
 	**result = (struct tg_line){
-		.nats = nats, .bus = bus, .fd = fd, .refs = 1
+		.nats = nats, .bus = bus, .name = *name, .fd = fd, .refs = 1
 	};
 	pthread_mutex_lock(&tg_lines_lock);
 	tg_list_append(&tg_lines, &(*result)->link);
@@ -223,11 +223,14 @@ void tg_line_list_servers(const struct tg_line *line, struct tg_buf *names)
 	names->len = 0;
 	natsConnection_GetDiscoveredServers(line->nats, &urls, &count);
 	for (int i = 0; i < count; i++) {
-		if (i < TG_MAX_SERVER_NAMES)
+		if (i < TG_MAX_SERVER_NAMES - 1)
 			tg_buf_printf(names, "%s ", urls[i]);
 		free(urls[i]);
 	}
 	free(urls);
+	/* It may itself have been learned, and may come back. */
+	if (line->learned)
+		tg_buf_add(names, tg_str(line->name.address));
 }
 
 void tg_line_break(struct tg_line *line)

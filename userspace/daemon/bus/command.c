@@ -134,24 +134,35 @@ static uint64_t tg_bus_work(const struct tg_bus *bus)
 	return out->bytes + out->messages * TG_DELIVERY_OVERHEAD;
 }
 
-/* Obeys one command, and returns its length; 0 to be offered it again. */
-static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input)
-{
+/* The latest line of some input. Messages in a burst often have the same. */
+struct tg_parsed {
+	struct tg_str line;
 	struct tg_op op;
-	const size_t line = tg_op_parse(input, &op);
-	size_t body;
+};
 
+/* Obeys one command, and returns its length; 0 to be offered it again. */
+static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input,
+				    struct tg_parsed *latest)
+{
+	const struct tg_op *op = &latest->op;
+	size_t line = latest->line.len, body;
+
+	if (!line || line > input.len ||
+	    !tg_word_equal(latest->line, (struct tg_str){ input.data, line })) {
+		line = tg_op_parse(input, &latest->op);
+		latest->line = (struct tg_str){ input.data, line };
+	}
 	if (!line)
 		return 0;
 	/* The one place that keeps strangers from every command. */
-	if (tg_unlikely(!peer->admitted) && op.verb != TG_OP_CONNECT &&
-	    op.verb != TG_OP_TOO_LONG && !tg_peer_skip_connect(peer))
+	if (tg_unlikely(!peer->admitted) && op->verb != TG_OP_CONNECT &&
+	    op->verb != TG_OP_TOO_LONG && !tg_peer_skip_connect(peer))
 		return 0;
-	if (op.verb != TG_OP_PUB && op.verb != TG_OP_HPUB) {
-		tg_peer_command(peer, &op);
+	if (op->verb != TG_OP_PUB && op->verb != TG_OP_HPUB) {
+		tg_peer_command(peer, op);
 		return line;
 	}
-	body = tg_peer_publish(peer, &op,
+	body = tg_peer_publish(peer, op,
 			       (struct tg_str){ input.data + line,
 						input.len - line });
 	return body ? line + body : 0;
@@ -160,6 +171,7 @@ static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input)
 size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input)
 {
 	const uint64_t enough = tg_bus_work(peer->bus) + TG_MAX_WORK;
+	struct tg_parsed latest = { 0 };
 	size_t taken = 0, len = 1;
 
 	while (len && taken < input.len && !peer->conn.paused &&
@@ -168,7 +180,7 @@ size_t tg_peer_obey(struct tg_peer *peer, struct tg_str input)
 					     input.len - taken };
 
 		if (peer->kind == TG_PEER_CLIENT)
-			len = tg_client_take(peer, rest);
+			len = tg_client_take(peer, rest, &latest);
 		else if (peer->kind == TG_PEER_LINK)
 			len = tg_link_take(tg_link_of(peer), rest);
 		else

@@ -242,6 +242,8 @@ static void tg_attempt_resolved(uv_getaddrinfo_t *lookup, int status,
 void tg_dial_start(struct tg_dial *dial, const struct tg_endpoint *to)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	const struct addrinfo numeric = { .ai_socktype = SOCK_STREAM,
+					  .ai_flags = AI_NUMERICHOST };
 	struct tg_attempt *attempt = tg_zalloc(sizeof(*attempt));
 	char port[sizeof("65535")];
 	int err;
@@ -252,6 +254,12 @@ void tg_dial_start(struct tg_dial *dial, const struct tg_endpoint *to)
 	dial->attempts++;
 	dial->began_ms = tg_loop_now_ms(dial->loop);
 	snprintf(port, sizeof(port), "%u", to->port);
+	/* An address must not wait behind names that a dead resolver holds up. */
+	if (!getaddrinfo(to->host, port, &numeric, &attempt->lookup.addrinfo)) {
+		tg_attempt_resolved(&attempt->lookup, 0,
+				    attempt->lookup.addrinfo);
+		return;
+	}
 	err = uv_getaddrinfo(&dial->loop->uv, &attempt->lookup,
 			     tg_attempt_resolved, to->host, port, &hints);
 	attempt->resolving = !err;

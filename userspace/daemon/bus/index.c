@@ -7,6 +7,7 @@
 
 #include "base/subject.h"
 #include "daemon/bus/index.h"
+#include "daemon/bus/words.h"
 
 #define TG_MEMOS 256
 #define TG_MEMO_LARGE 32768 /* bytes */
@@ -239,17 +240,27 @@ static void tg_memo_fill(struct tg_index *index, struct tg_memo *memo,
 	}
 }
 
+static inline bool tg_memo_holds(const struct tg_index *index,
+				 const struct tg_memo *memo,
+				 struct tg_str subject)
+{
+	return memo->generation == index->generation &&
+	       tg_word_equal(tg_buf_str(&memo->subject), subject);
+}
+
 struct tg_matches tg_index_match(struct tg_index *index, struct tg_str subject)
 {
 	static struct tg_sub *const none[] = { NULL };
-	struct tg_memo *memo;
+	struct tg_memo *memo = index->latest;
 
 	if (!index->count)
 		return (struct tg_matches){ none, none + 1 };
-	memo = &index->memos[tg_hash_str(subject) % TG_MEMOS];
-	if (memo->generation != index->generation ||
-	    !tg_str_equal(tg_buf_str(&memo->subject), subject))
-		tg_memo_fill(index, memo, subject);
+	if (!memo || !tg_memo_holds(index, memo, subject)) {
+		memo = &index->memos[tg_hash_str(subject) % TG_MEMOS];
+		if (!tg_memo_holds(index, memo, subject))
+			tg_memo_fill(index, memo, subject);
+		index->latest = memo;
+	}
 	if (tg_unlikely(!memo->generation))
 		return (struct tg_matches){ none, none + 1 };
 	return (struct tg_matches){

@@ -65,9 +65,10 @@ struct tg_index {
 	struct tg_hash literals; /* nodes, by parent and token */
 	uint64_t generation;
 	size_t count;
-	size_t remote;	       /* of those */
-	struct tg_memo *memos; /* of recent matches */
-	struct tg_memo *large; /* the one that may hold much memory */
+	size_t remote;		/* of those */
+	struct tg_memo *memos;	/* of recent matches */
+	struct tg_memo *latest; /* tried before any hashing */
+	struct tg_memo *large;	/* the one that may hold much memory */
 	struct tg_buf members;
 };
 

@@ -243,7 +243,7 @@ static size_t tg_leaf_receive(struct tg_peer *peer, struct tg_str args,
 		message.reply = tg_token_is(message.reply, '+') ?
 					tg_str_cut(&args, ' ') :
 					TG_STR("");
-	message.groups = args;
+	message.groups = &args;
 
 	/* The hub's users are not our administrators. */
 	if (tg_is_system_subject(message.subject) ||

@@ -178,8 +178,19 @@ static size_t tg_peer_input(struct tg_conn *conn, struct tg_str bytes)
 	return taken;
 }
 
+static void tg_peer_end_subs(struct tg_peer *peer)
+{
+	struct tg_list *link;
+
+	while ((link = tg_list_pop(&peer->subs)))
+		tg_sub_end(tg_container_of(link, struct tg_sub, in_peer));
+}
+
 static bool tg_peer_output(struct tg_conn *conn)
 {
+	/* Other servers must not pick a member while it lingers. */
+	if (conn->finishing)
+		tg_peer_end_subs(tg_peer_of(conn));
 	/* Each resumption ends in a flush, and may have used up the input. */
 	if (conn->eof)
 		tg_peer_hangup(conn);
@@ -198,7 +209,6 @@ static void tg_peer_closed(struct tg_conn *conn)
 {
 	struct tg_peer *peer = tg_peer_of(conn);
 	struct tg_bus *bus = peer->bus;
-	struct tg_list *link;
 
 	tg_list_remove(&peer->waiting);
 	tg_peer_discard_output(peer);
@@ -207,8 +217,7 @@ static void tg_peer_closed(struct tg_conn *conn)
 		tg_link_closed(tg_link_of(peer));
 	else if (peer->kind == TG_PEER_HUB)
 		tg_uplink_closed(bus->uplink);
-	while ((link = tg_list_pop(&peer->subs)))
-		tg_sub_end(tg_container_of(link, struct tg_sub, in_peer));
+	tg_peer_end_subs(peer);
 	if (peer->project) {
 		peer->project->peers -= !peer->observer;
 		tg_announce_peer(peer, false);

@@ -5,6 +5,7 @@
 
 #include "daemon/bus/bus.h"
 #include "daemon/bus/protocol.h"
+#include "daemon/bus/words.h"
 #include "daemon/net/conn.h"
 
 /* Clients choose features by it: this one added headers and status 503. */
@@ -93,13 +94,12 @@ struct tg_message {
 	const struct tg_peer *only; /* NULL: for every subscriber */
 	struct tg_str subject;
 	struct tg_str reply;
-	struct tg_str body; /* headers, payload and CRLF */
-	size_t header_size;
-	struct tg_body *shared; /* route.c's copy of a large body */
-	bool relayed;		/* by another server, so it goes to no more */
+	struct tg_str body;	     /* headers, payload and CRLF */
+	struct tg_body *shared;	     /* route.c's copy of a large body */
+	const struct tg_str *groups; /* to serve, a space apart; NULL: all */
+	uint32_t header_size;
+	bool relayed; /* by another server, so it goes to no more */
 	bool from_hub;
-	struct tg_str
-		groups; /* with either: the only ones to serve, a space apart */
 };
 
 #define tg_for_each_peer(peer, bus)                                            \
@@ -159,26 +159,6 @@ static inline bool tg_has_passed(uint64_t since_ms, uint64_t now_ms,
 				 uint64_t limit_ns)
 {
 	return limit_ns && (now_ms - since_ms) * TG_NS_PER_MS >= limit_ns;
-}
-
-/* Most words are too short to be worth a call of memcpy(). */
-static inline char *tg_put_bytes(char *at, struct tg_str word)
-{
-	const size_t len = word.len;
-
-	if (len > 16) {
-		memcpy(at, word.data, len);
-	} else if (len >= 8) {
-		memcpy(at, word.data, 8);
-		memcpy(at + len - 8, word.data + len - 8, 8);
-	} else if (len >= 4) {
-		memcpy(at, word.data, 4);
-		memcpy(at + len - 4, word.data + len - 4, 4);
-	} else {
-		for (size_t i = 0; i < len; i++)
-			at[i] = word.data[i];
-	}
-	return at + len;
 }
 
 static inline bool tg_is_system_subject(struct tg_str subject)

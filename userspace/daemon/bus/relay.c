@@ -84,7 +84,7 @@ bool tg_relay_receive(struct tg_bus *bus, struct tg_server *origin,
 {
 	struct tg_message message = { .relayed = true };
 	struct tg_reader reader = { contents };
-	struct tg_str project, picks;
+	struct tg_str project, picks, groups;
 
 	message.from_hub = tg_read_number(&reader, 1);
 	message.header_size = tg_read_number(&reader, 4);
@@ -97,7 +97,8 @@ bool tg_relay_receive(struct tg_bus *bus, struct tg_server *origin,
 	    message.body.len < message.header_size + strlen("\r\n") ||
 	    message.subject.len + message.reply.len > TG_MAX_CONTROL_LINE)
 		return false;
-	message.groups = tg_buf_str(&bus->mesh->groups);
+	groups = tg_buf_str(&bus->mesh->groups);
+	message.groups = &groups;
 
 	if (!project.len) {
 		tg_route_notice(bus, NULL, &message);

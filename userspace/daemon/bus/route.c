@@ -118,13 +118,11 @@ static inline bool tg_member_is_better(const struct tg_sub *a,
 }
 
 /* Where a message starts, it is decided which server serves each group. */
-static bool tg_group_is_served(const struct tg_sub *member,
-			       const struct tg_message *message)
+static bool tg_group_is_named(const struct tg_sub *member,
+			      const struct tg_message *message)
 {
-	struct tg_str groups = message->groups;
+	struct tg_str groups = *message->groups;
 
-	if (!message->relayed && !message->from_hub)
-		return true;
 	while (groups.len)
 		if (tg_str_equal(tg_str_cut(&groups, ' '),
 				 tg_sub_queue(member)))
@@ -138,31 +136,61 @@ struct tg_recipients {
 	struct tg_sub *const *group; /* the latest; NULL among plain ones */
 };
 
-/* Each subscription is looked at once, so a recipient may be ended meanwhile. */
-static __always_inline struct tg_sub *
-tg_next_recipient(struct tg_recipients *walk, const struct tg_message *message)
+static struct tg_sub *tg_group_search(struct tg_sub *const *members,
+				      const struct tg_message *message)
 {
 	struct tg_sub *best = NULL;
 
-	if (walk->group)
-		walk->group = walk->rest.subs;
-	while (walk->rest.subs < walk->rest.end) {
-		struct tg_sub *sub = *walk->rest.subs++;
-
-		if (!sub) {
-			if (best && tg_group_is_served(best, message))
-				break;
-			best = NULL;
-			walk->group = walk->rest.subs;
-		} else if (!tg_sub_wants(sub, message)) {
-			continue;
-		} else if (!walk->group) {
-			return sub;
-		} else if (!best || tg_member_is_better(sub, best)) {
-			best = sub;
-		}
-	}
+	for (; *members; members++)
+		if (tg_sub_wants(*members, message) &&
+		    (!best || tg_member_is_better(*members, best)))
+			best = *members;
 	return best;
+}
+
+/* Takes a group off the walk. As a rule, it is enough to see whose turn it is. */
+static inline struct tg_sub *tg_group_pick(struct tg_recipients *walk,
+					   const struct tg_message *message)
+{
+	struct tg_sub *const *member = walk->rest.subs;
+	struct tg_sub *next = *member;
+	uint64_t least = next->turn;
+
+	walk->group = member;
+	while (*++member) {
+		const uint64_t turn = (*member)->turn;
+
+		next = turn < least ? *member : next;
+		least = TG_MIN(turn, least);
+	}
+	walk->rest.subs = member + 1;
+	if (message->groups && !tg_group_is_named(next, message))
+		return NULL;
+	if (next->balance == TG_BALANCE_ROUND_ROBIN && !next->hub &&
+	    tg_sub_wants(next, message) && !tg_sub_lags(next))
+		return next;
+	return tg_group_search(walk->group, message);
+}
+
+/* No subscription is looked at after its delivery, which may have ended it. */
+static __always_inline struct tg_sub *
+tg_next_recipient(struct tg_recipients *walk, const struct tg_message *message)
+{
+	struct tg_sub *sub;
+
+	while (!walk->group) {
+		sub = *walk->rest.subs++;
+		if (!sub)
+			walk->group = walk->rest.subs;
+		else if (tg_sub_wants(sub, message))
+			return sub;
+	}
+	while (walk->rest.subs < walk->rest.end) {
+		sub = tg_group_pick(walk, message);
+		if (sub)
+			return sub;
+	}
+	return NULL;
 }
 
 static inline char *tg_put_word(char *at, struct tg_str word)

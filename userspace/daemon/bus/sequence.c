@@ -139,6 +139,9 @@ bool tg_sequence_admit(struct tg_bus *bus, struct tg_server *origin,
 		tg_sequence_release(bus, origin, number);
 		tg_sequence_skip(bus, origin, number);
 	}
+	/* The very first frame is fresh, so this one has overtaken some. */
+	if (tg_unlikely(!origin->received) && !fresh)
+		tg_sequence_skip(bus, origin, number);
 	origin->received = number;
 	good = tg_frame_obey(bus, origin, parcel->type, parcel->body);
 	if (tg_unlikely(origin->early_by_number.count))
