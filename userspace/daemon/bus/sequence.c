@@ -53,8 +53,9 @@ static void tg_sequence_catch_up(struct tg_bus *bus, struct tg_server *origin)
 		origin->received++;
 		tg_hash_remove(&origin->early_by_number, link);
 		tg_list_remove(&early->link);
+		/* The link that it came by is not known any more. */
 		if (!tg_frame_obey(bus, origin, early->type, contents))
-			tg_mesh_fail(bus);
+			TG_COUNT(bus->stats.gaps, 1);
 		bus->mesh->early_bytes -= sizeof(*early) + early->len;
 		free(early);
 	}
