@@ -6,6 +6,14 @@
 # shellcheck source=selftests/multicast/common.sh
 source "$(dirname "$0")/common.sh"
 
+# linked_server HOST OTHER_HOST
+linked_server()
+{
+	launch_server "$1" "link_listen = 10.0.0.$((100 + $1)):6222" \
+		'link_secret = 0123456789abcdef0123456789abcdef' \
+		"links = 10.0.0.$((100 + $2)):6222" 'server_reconnect_interval = 0.1'
+}
+
 # routed_nats HOST OTHER_HOST
 routed_nats()
 {
@@ -33,13 +41,14 @@ expect_quiet()
 	expect_between 'bytes of an idle sender' $(($(bytes_sent 0) - before)) 0 20000
 }
 
-test_a_receiver_stands_by_while_its_server_is_linked_to_the_senders()
+# expect_standby START_SERVER LOG_OF_A_LINK: hosts 0 and 1 are linked, and 2 is not.
+expect_standby()
 {
 	make_lan 2
-	routed_nats 0 1
-	routed_nats 1 0
+	"$1" 0 1
+	"$1" 1 0
 	launch_server 2
-	await_log server0 'Route connection created'
+	await_log server0 "$2"
 	launch_gms 0 'Send_Subjects a.>' 'Receive_Subjects a.>'
 	launch_gms 1 'Receive_Subjects a.>'
 	launch_gms 2 'Receive_Subjects a.>'
@@ -54,6 +63,16 @@ test_a_receiver_stands_by_while_its_server_is_linked_to_the_senders()
 	expect_match notice "$(result sub1 notice)" '"takeover","messages":null'
 	publish 100 128
 	expect_eq messages "$(result sub1 received)" 100
+}
+
+test_a_receiver_stands_by_while_its_server_is_linked_to_the_senders()
+{
+	expect_standby linked_server 'linked to'
+}
+
+test_so_it_does_in_a_nats_cluster()
+{
+	expect_standby routed_nats 'Route connection created'
 }
 
 # Until a claim is heard, the mark is all that stops a loop.
@@ -102,4 +121,4 @@ takes_all()
 	[[ -s $WORK/probes ]]
 }
 
-run_cases 3
+run_cases 4

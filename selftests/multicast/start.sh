@@ -80,6 +80,11 @@ turned_away()
 	crash gms0
 }
 
+has_dialed()
+{
+	[[ $(on 0 ss -Htn state established 'dport = :4222') ]]
+}
+
 test_the_channel_logs_in_under_its_role()
 {
 	local login=('User gms' 'Password secret')
@@ -88,12 +93,20 @@ test_the_channel_logs_in_under_its_role()
 	ANONYMOUS=no server 0 '[bus_role east]' 'users = gms' 'group = east' \
 		'publish = _GMS.east.>' 'subscribe = a.> _GMS.east.>'
 	cli 0 user add gms <<< secret
-	turned_away 'Connection refused' 'Server_Names _node:1'
+	turned_away 'connection refused' 'Server_Names _node:1'
 	turned_away 'Authorization Violation' 'User gms' 'Password wrong'
 	turned_away 'Subscription to "b"' "${login[@]}" 'Send_Subjects b'
 	turned_away 'Publish to "_GMS.west.CLAIM"' "${login[@]}" 'Group_Name west'
 	make_certificate "$WORK/ca" ca
 	turned_away 'offers no TLS' "${login[@]}" "Tls_Ca $WORK/ca.pem"
+
+	kill -STOP "${PIDS[server0]}"
+	defer kill -CONT "${PIDS[server0]}"
+	turned_away server_connect_timeout 'Server_Connect_Timeout 0.3'
+	launch_gms 0 'Send_Subjects a.>' # it stops cleanly while it dials, too
+	wait_for 30 has_dialed
+	finish gms0
+	kill -CONT "${PIDS[server0]}"
 
 	gms 0 'Send_Subjects a.>' "${login[@]}" 'Server_Names _node:1, localhost'
 	expect_eq class "$(cli 0 bus clients --json | jq -r '.[].class')" group
@@ -112,9 +125,9 @@ test_the_channel_in_tls()
 	ANONYMOUS=no server 0 'listen = 0.0.0.0:4222' '[tls]' "certificate = $WORK/own.pem" \
 		"client_ca = $WORK/own.pem"
 	cli 0 user add gms <<< secret
-	turned_away 'TLS: self-signed certificate'
-	turned_away 'TLS: self-signed certificate' "Tls_Ca $WORK/other.pem"
-	turned_away 'TLS: IP address mismatch' "Tls_Ca $WORK/own.pem" 'Server_Names 10.0.0.100'
+	turned_away 'TLS: .*self-signed certificate'
+	turned_away 'TLS: .*self-signed certificate' "Tls_Ca $WORK/other.pem"
+	turned_away 'TLS: .*IP address mismatch' "Tls_Ca $WORK/own.pem" 'Server_Names 10.0.0.100'
 
 	launch_server 1
 	launch_gms 1 'Send_Subjects a.>'

@@ -6,6 +6,7 @@
 #include "base/subject.h"
 #include "multicast/channel.h"
 
+#define TG_MAX_SERVER_LINE UINT16_MAX /* so that its words fit a record */
 #define TG_MAX_MSG_WORDS 6
 #define TG_REFUSAL_LOG_MS 10000
 #define TG_HEADERS_START "NATS/1.0"
@@ -93,7 +94,7 @@ bool tg_channel_publish(struct tg_channel *channel,
 	header_size = headers.len + header.len;
 	if ((header_size && !seam) || !tg_is_word(record->subject) ||
 	    !tg_is_word(record->reply) ||
-	    header_size + payload.len > channel->session.max_payload)
+	    header_size + payload.len > channel->max_payload)
 		return false;
 
 	tg_buf_add(out, header_size ? TG_STR("HPUB") : TG_STR("PUB"));
@@ -183,6 +184,23 @@ static void tg_channel_refused(struct tg_channel *channel, struct tg_str text)
 	}
 }
 
+static void tg_channel_ponged(struct tg_channel *channel)
+{
+	struct tg_error error;
+
+	if (channel->state == TG_CHANNEL_LOGGING_IN) {
+		channel->state = TG_CHANNEL_UP;
+		if (channel->ops->opened(channel, &error))
+			tg_channel_drop(channel, error.text);
+	} else if (channel->syncing) {
+		channel->syncing = false;
+		channel->synced = true;
+		channel->tried = channel->names.count;
+		channel->logged.text[0] = '\0';
+		channel->ops->synced(channel);
+	}
+}
+
 /* Returns false if the line's body has yet to come. */
 static bool tg_channel_obey(struct tg_channel *channel, struct tg_str line,
 			    struct tg_str *input)
@@ -192,16 +210,12 @@ static bool tg_channel_obey(struct tg_channel *channel, struct tg_str line,
 	if (tg_str_skip(&line, TG_STR("HMSG ")))
 		return tg_channel_take_message(channel, line, 2, input);
 
-	if (tg_str_equal(line, TG_STR("PING"))) {
+	if (tg_str_equal(line, TG_STR("PING")))
 		tg_channel_send(channel, TG_STR("PONG\r\n"));
-	} else if (tg_str_skip(&line, TG_STR("-ERR "))) {
+	else if (tg_str_equal(line, TG_STR("PONG")))
+		tg_channel_ponged(channel);
+	else if (tg_str_skip(&line, TG_STR("-ERR ")))
 		tg_channel_refused(channel, line);
-	} else if (tg_str_equal(line, TG_STR("PONG")) && channel->syncing) {
-		channel->syncing = false;
-		channel->synced = true;
-		channel->logged.text[0] = '\0';
-		channel->ops->synced(channel);
-	}
 	return true;
 }
 
@@ -230,12 +244,16 @@ static size_t tg_channel_input(struct tg_conn *conn, struct tg_str bytes)
 	return taken;
 }
 
-static void tg_channel_complain(struct tg_channel *channel)
+/* Only the last failure of a pass is logged, and only if it is news. */
+static void tg_channel_go_down(struct tg_channel *channel)
 {
+	channel->state = TG_CHANNEL_DOWN;
+	if (channel->ending || channel->tried < channel->names.count)
+		return;
+	tg_error_prefix(&channel->cause, "%s", channel->server.text);
 	if (strcmp(channel->cause.text, channel->logged.text) != 0)
 		tg_log("no channel: %s", channel->cause.text);
 	channel->logged = channel->cause;
-	channel->state = TG_CHANNEL_DOWN;
 }
 
 static void tg_channel_drained(struct tg_conn *conn)
@@ -252,10 +270,7 @@ static void tg_channel_closed(struct tg_conn *conn)
 {
 	struct tg_channel *channel = tg_channel_at(conn);
 
-	channel->state = TG_CHANNEL_DOWN;
-	tg_error_prefix(&channel->cause, "%s", channel->session.server.address);
-	if (!channel->ending)
-		tg_channel_complain(channel);
+	tg_channel_go_down(channel);
 	channel->ops->closed(channel);
 }
 
@@ -266,57 +281,59 @@ static const struct tg_conn_ops tg_channel_conn_ops = {
 	.closed = tg_channel_closed,
 };
 
-static void tg_channel_dialed(struct tg_job *dial)
+static int tg_channel_greeted(struct tg_dial *dial, const struct tg_json *info,
+			      SSL **tls, struct tg_error *error)
 {
 	struct tg_channel *channel = tg_container_of(dial, struct tg_channel,
 						     dial);
-	struct tg_error error;
+	bool secure = false;
+	const int err = tg_login_take_info(
+		channel->config, info, &channel->max_payload, &secure, error);
 
-	if (!channel->dial_status &&
-	    tg_conn_open(&channel->conn, dial->loop, &tg_channel_conn_ops,
-			 channel->session.fd, NULL)) {
-		SSL_free(channel->session.tls);
-		channel->dial_status = tg_fail(&channel->cause, -ENOMEM,
-					       "cannot watch the connection");
-	}
-	if (channel->dial_status) {
-		tg_channel_complain(channel);
+	if (err || !secure)
+		return err;
+	*tls = SSL_new(channel->keys);
+	if (!*tls || !SSL_set1_host(*tls, channel->server.host))
+		return tg_fail(error, -ENOMEM, "TLS: %s", tg_tls_reason());
+	return 0;
+}
+
+static void tg_channel_failed(struct tg_dial *dial, int err, const char *why)
+{
+	struct tg_channel *channel = tg_container_of(dial, struct tg_channel,
+						     dial);
+
+	tg_error_set(&channel->cause, "%s", why);
+	tg_channel_go_down(channel);
+}
+
+static void tg_channel_connected(struct tg_dial *dial, int fd, SSL *tls)
+{
+	struct tg_channel *channel = tg_container_of(dial, struct tg_channel,
+						     dial);
+	const int err = tg_conn_open(&channel->conn, dial->loop,
+				     &tg_channel_conn_ops, fd, NULL);
+
+	if (err) {
+		SSL_free(tls);
+		tg_channel_failed(dial, err, uv_strerror(err));
 		return;
 	}
-	channel->conn.tls = channel->session.tls;
-	channel->state = TG_CHANNEL_UP;
+	channel->conn.tls = tls;
+	channel->state = TG_CHANNEL_LOGGING_IN;
 	channel->syncing = channel->synced = false;
-	channel->heard_ms = channel->progress_ms = tg_channel_now_ms(channel);
-	channel->probe_ms = channel->delivered = 0;
+	channel->progress_ms = tg_channel_now_ms(channel);
+	channel->delivered = 0;
 	tg_error_set(&channel->cause, "the connection broke");
-	if (channel->ending)
-		tg_conn_close(&channel->conn);
-	else if (channel->ops->opened(channel, &error))
-		tg_channel_drop(channel, error.text);
+	tg_login_connect(channel->config, &channel->conn.out);
+	tg_channel_send(channel, TG_STR("PING\r\n"));
 }
 
-static void *tg_channel_dialer(void *context)
-{
-	struct tg_channel *channel = context;
-
-	channel->dial_status = tg_session_open(&channel->session,
-					       channel->config, channel->keys,
-					       &channel->cause);
-	tg_loop_post(&channel->dial);
-	return NULL;
-}
-
-/* The multicast leg has to go on repairing meanwhile, so this takes a thread. */
-static void tg_channel_dial(struct tg_channel *channel)
-{
-	pthread_t thread;
-
-	channel->dialed_ms = tg_channel_now_ms(channel);
-	if (!pthread_create(&thread, NULL, tg_channel_dialer, channel)) {
-		pthread_detach(thread);
-		channel->state = TG_CHANNEL_DIALING;
-	}
-}
+static const struct tg_dial_ops tg_channel_dial_ops = {
+	.greeted = tg_channel_greeted,
+	.connected = tg_channel_connected,
+	.failed = tg_channel_failed,
+};
 
 static bool tg_channel_waited(const struct tg_channel *channel,
 			      uint64_t since_ms, uint64_t limit_ns)
@@ -367,23 +384,53 @@ static void tg_channel_check_server(struct tg_channel *channel)
 	}
 }
 
+/* The names are read for each pass, which shuffles those after _random. */
+static void tg_channel_redial(struct tg_channel *channel)
+{
+	const struct tg_gms_config *config = channel->config;
+	const struct tg_server_name *name;
+
+	if (channel->tried == channel->names.count) {
+		if ((channel->dial.attempts &&
+		     !tg_channel_waited(channel, channel->dial.began_ms,
+					config->reconnect_interval_ns)) ||
+		    tg_server_names_parse(config->server_names, &channel->names,
+					  &channel->cause))
+			return;
+		channel->tried = 0;
+	}
+	name = &channel->names.list[channel->tried++];
+	channel->state = TG_CHANNEL_DIALING;
+	if (tg_endpoint_parse(tg_str(name->address), name->port,
+			      &channel->server))
+		tg_dial_start(&channel->dial, &channel->server);
+	else
+		tg_channel_failed(&channel->dial, -EINVAL,
+				  "it is no host's name");
+}
+
 void tg_channel_tick(struct tg_channel *channel)
 {
-	if (channel->ending)
-		return;
-	if (tg_channel_is_up(channel))
+	const uint64_t patience_ns = channel->config->connect_timeout_ns;
+
+	if (channel->state == TG_CHANNEL_DOWN)
+		tg_channel_redial(channel);
+	else if (channel->state == TG_CHANNEL_DIALING)
+		tg_dial_expire(&channel->dial, patience_ns);
+	else if (tg_channel_is_up(channel))
 		tg_channel_check_server(channel);
-	else if (channel->state == TG_CHANNEL_DOWN &&
-		 (!channel->dialed_ms ||
-		  tg_channel_waited(channel, channel->dialed_ms,
-				    channel->config->reconnect_interval_ns)))
-		tg_channel_dial(channel);
+	else if (tg_channel_waited(channel, channel->dial.began_ms,
+				   patience_ns))
+		tg_channel_drop(channel, "server_connect_timeout");
 }
 
 void tg_channel_end(struct tg_channel *channel)
 {
 	if (tg_channel_is_up(channel))
 		tg_conn_finish(&channel->conn);
+	else if (channel->state == TG_CHANNEL_LOGGING_IN)
+		tg_conn_close(&channel->conn);
+	tg_dial_stop(&channel->dial);
 	channel->ending = true;
 }
 
@@ -394,8 +441,8 @@ int tg_channel_init(struct tg_channel *channel, struct tg_loop *loop,
 	*channel = (struct tg_channel){
 		.ops = ops,
 		.config = config,
-		.keys = tg_session_keys(config, error),
-		.dial = { .loop = loop, .done = tg_channel_dialed },
+		.keys = tg_login_keys(config, error),
+		.dial = { .loop = loop, .ops = &tg_channel_dial_ops },
 	};
 	return channel->keys ? 0 : -EINVAL;
 }

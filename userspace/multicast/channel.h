@@ -2,9 +2,11 @@
 #ifndef TG_CHANNEL_H
 #define TG_CHANNEL_H
 
+#include "daemon/bus/dial.h"
 #include "daemon/net/conn.h"
+#include "libtidegate-bus/names.h"
 #include "multicast/frame.h"
-#include "multicast/session.h"
+#include "multicast/login.h"
 
 struct tg_channel;
 
@@ -21,7 +23,8 @@ struct tg_channel_ops {
 
 enum tg_channel_state {
 	TG_CHANNEL_DOWN,
-	TG_CHANNEL_DIALING, /* another thread has session and cause */
+	TG_CHANNEL_DIALING,
+	TG_CHANNEL_LOGGING_IN, /* there is a conn from here on */
 	TG_CHANNEL_UP,
 };
 
@@ -34,9 +37,11 @@ struct tg_channel {
 	const struct tg_gms_config *config;
 	SSL_CTX *keys;
 	enum tg_channel_state state;
-	struct tg_job dial;
-	int dial_status;
-	struct tg_session session;
+	struct tg_server_names names;
+	unsigned int tried; /* of the names, in this pass */
+	struct tg_endpoint server;
+	struct tg_dial dial;
+	uint64_t max_payload;
 	struct tg_conn conn;
 	struct tg_error cause;	/* of the connection's end */
 	struct tg_error logged; /* the latest complaint, which is not repeated */
@@ -45,7 +50,6 @@ struct tg_channel {
 	bool synced; /* ever, on this connection */
 	bool ending;
 
-	uint64_t dialed_ms;
 	uint64_t heard_ms;
 	uint64_t refused_ms;
 	uint64_t delivered;   /* bytes, at the last tick */
@@ -88,7 +92,7 @@ bool tg_channel_publish(struct tg_channel *channel,
 /* Closes it, and connects again. */
 void tg_channel_drop(struct tg_channel *channel, const char *cause);
 
-/* In any state: sends what is left, closes, and stays down. */
+/* In any state: sends what is left, and closes. No tick may follow. */
 void tg_channel_end(struct tg_channel *channel);
 
 #endif /* TG_CHANNEL_H */

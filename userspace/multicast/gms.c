@@ -119,8 +119,7 @@ static void tg_gms_synced(struct tg_channel *channel)
 	gms->ready = true;
 	gms->receiver.started = true;
 	tg_log("ready: group %s, as %08x, between %s and %s", gms->config.group,
-	       gms->leg.stream, channel->session.server.address,
-	       gms->config.address_text);
+	       gms->leg.stream, channel->server.text, gms->config.address_text);
 }
 
 static void tg_gms_interrupt(struct tg_gms *gms)

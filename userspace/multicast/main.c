@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -120,9 +119,6 @@ static int tg_program_run(struct tg_program *program,
 				tg_signals[i]);
 	}
 	tg_loop_run(&gms->loop);
-	/* That thread may wait for long, and uses what would be freed. */
-	if (gms->channel.state == TG_CHANNEL_DIALING)
-		_exit(EXIT_SUCCESS);
 	tg_gms_close(gms);
 	return 0;
 }
@@ -138,7 +134,7 @@ static void tg_show_subjects(const char *verb, const char *subjects)
 static int tg_program_check(const struct tg_gms_config *config,
 			    struct tg_error *error)
 {
-	SSL_CTX *keys = tg_session_keys(config, error);
+	SSL_CTX *keys = tg_login_keys(config, error);
 
 	if (!keys)
 		return -EINVAL;
