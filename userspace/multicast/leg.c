@@ -104,10 +104,17 @@ static struct pgm_sk_buff_t *tg_packet_new(void)
 	return packet;
 }
 
-/*
- * Returns NORMAL if there is more to do, and EOF if there is nothing. Frames are
- * made in place: pgm_send() faults unless its source is aligned like its copy.
- */
+/* Frames are made in place: pgm_send() faults on most alignments. */
+static bool tg_leg_send(struct tg_leg *leg)
+{
+	if (pgm_send_skbv(leg->pgm, &leg->packet, 1, false, NULL) !=
+	    PGM_IO_STATUS_NORMAL)
+		return false;
+	leg->packet = tg_packet_new();
+	return true;
+}
+
+/* Returns NORMAL if there is more to do, and EOF if there is nothing. */
 static int tg_leg_speak(struct tg_leg *leg)
 {
 	for (int i = 0; i < TG_SEND_BUDGET; i++) {
@@ -118,24 +125,29 @@ static int tg_leg_speak(struct tg_leg *leg)
 		if (!packet->len)
 			return PGM_IO_STATUS_EOF;
 		/* A full socket is waited for like an empty bucket. */
-		if (pgm_send_skbv(leg->pgm, &packet, 1, false, NULL) !=
-		    PGM_IO_STATUS_NORMAL)
+		if (!tg_leg_send(leg))
 			return PGM_IO_STATUS_RATE_LIMITED;
-		leg->packet = tg_packet_new();
 	}
 	return PGM_IO_STATUS_NORMAL;
 }
 
-/* Repairs go before new frames, since receivers wait for them. */
+/*
+ * Repairs go before new frames, since receivers wait for them. But a frame that
+ * the rate has held up goes first of all: it has its number, so libpgm would
+ * announce it, and every receiver would ask for it.
+ */
 static void tg_leg_turn(struct tg_deferred *turn)
 {
 	struct tg_leg *leg = tg_container_of(turn, struct tg_leg, turn);
-	const int heard = tg_leg_listen(leg);
-	const int said = leg->sends && heard != PGM_IO_STATUS_RATE_LIMITED ?
-				 tg_leg_speak(leg) :
-				 heard;
 	struct itimerspec next = { 0 };
 	uint64_t wait_us;
+	int heard, said;
+
+	if (leg->packet->len)
+		tg_leg_send(leg);
+	heard = said = tg_leg_listen(leg);
+	if (leg->sends && heard != PGM_IO_STATUS_RATE_LIMITED)
+		said = tg_leg_speak(leg);
 
 	if (heard == PGM_IO_STATUS_NORMAL || said == PGM_IO_STATUS_NORMAL) {
 		wait_us = 0;
