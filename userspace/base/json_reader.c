@@ -8,7 +8,8 @@
 struct tg_json_scanner {
 	const char *at;
 	const char *end;
-	const char *problem;
+	const char *problem;	/* NULL after a failure: too deep */
+	unsigned int max_depth; /* 0 in a document that has been checked */
 };
 
 static bool tg_scan_value(struct tg_json_scanner *scan, struct tg_json *value,
@@ -162,8 +163,8 @@ static bool tg_scan_members(struct tg_json_scanner *scan, bool object,
 	const char close = object ? '}' : ']';
 	struct tg_json member;
 
-	if (depth > TG_JSON_MAX_DEPTH)
-		return tg_scan_fail(scan, "nested more than 64 deep");
+	if (scan->max_depth && depth > scan->max_depth)
+		return tg_scan_fail(scan, NULL);
 	if (tg_scan_token(scan, close))
 		return true;
 	do {
@@ -207,11 +208,12 @@ static bool tg_scan_value(struct tg_json_scanner *scan, struct tg_json *value,
 	return valid;
 }
 
-int tg_json_parse(struct tg_str document, struct tg_json *value,
-		  struct tg_error *error)
+int tg_json_parse_deep(struct tg_str document, unsigned int max_depth,
+		       struct tg_json *value, struct tg_error *error)
 {
 	struct tg_json_scanner scan = { document.data,
-					document.data + document.len, NULL };
+					document.data + document.len, NULL,
+					max_depth };
 
 	tg_scan_word(&scan, TG_STR("\xef\xbb\xbf"));
 	if (tg_scan_value(&scan, value, 0)) {
@@ -222,8 +224,19 @@ int tg_json_parse(struct tg_str document, struct tg_json *value,
 	}
 	if (memchr(document.data, '\0', document.len))
 		scan.problem = "the text is not UTF-8";
+	if (!scan.problem)
+		return tg_fail(
+			error, -EINVAL,
+			"invalid JSON at byte %td: nested more than %u deep",
+			scan.at - document.data + 1, max_depth);
 	return tg_fail(error, -EINVAL, "invalid JSON at byte %td: %s",
 		       scan.at - document.data + 1, scan.problem);
+}
+
+int tg_json_parse(struct tg_str document, struct tg_json *value,
+		  struct tg_error *error)
+{
+	return tg_json_parse_deep(document, TG_JSON_MAX_DEPTH, value, error);
 }
 
 struct tg_json_iter tg_json_members(const struct tg_json *container)

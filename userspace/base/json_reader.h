@@ -37,6 +37,12 @@ struct tg_json_iter {
 tg_must_check int tg_json_parse(struct tg_str document, struct tg_json *value,
 				struct tg_error *error);
 
+/* The same, with another limit than TG_JSON_MAX_DEPTH. Depth costs stack. */
+tg_must_check int tg_json_parse_deep(struct tg_str document,
+				     unsigned int max_depth,
+				     struct tg_json *value,
+				     struct tg_error *error);
+
 /* container must be an array or an object. */
 struct tg_json_iter tg_json_members(const struct tg_json *container);
 
@@ -47,6 +53,15 @@ bool tg_json_next(struct tg_json_iter *iter, struct tg_json *key,
 /* Finds the first member of object whose key is written as name. */
 bool tg_json_get(const struct tg_json *object, const char *name,
 		 struct tg_json *value);
+
+/* The value as it was written, a string's quotes included. */
+static inline struct tg_str tg_json_source(const struct tg_json *value)
+{
+	const size_t quote = value->type == TG_JSON_STRING;
+
+	return (struct tg_str){ value->text.data - quote,
+				value->text.len + 2 * quote };
+}
 
 /* Appends the text that a string stands for, at most string->text.len bytes. */
 void tg_json_unescape(struct tg_buf *out, const struct tg_json *string);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "base/number.h"
 
+#include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +11,8 @@
 
 #define TG_MANTISSA_BITS 52
 #define TG_EXPONENT_BIAS 1023
+#define TG_DOUBLE_SAFE_DIGITS 15
+#define TG_DOUBLE_MOST_DIGITS 17
 
 static const uint64_t tg_powers_of_ten[] = {
 	1,
@@ -150,4 +154,35 @@ char *tg_put_double(char *out, double value)
 			break;
 	}
 	return out + len;
+}
+
+/* From the first digit that is not 0 to the last. */
+static size_t tg_significant_digits(const char *number)
+{
+	size_t seen = 0, significant = 0;
+
+	for (; *number && tolower((unsigned char)*number) != 'e'; number++) {
+		if (*number >= '1' && *number <= '9')
+			significant = ++seen;
+		else if (*number == '0' && seen)
+			seen++;
+	}
+	return significant;
+}
+
+bool tg_double_is_exact(const char *written, double real)
+{
+	const int digits = (int)tg_significant_digits(written);
+	char again[32];
+
+	if (!digits)
+		return true;
+	if (digits > TG_DOUBLE_MOST_DIGITS || !isnormal(real))
+		return false;
+	if (digits <= TG_DOUBLE_SAFE_DIGITS)
+		return true;
+	snprintf(again, sizeof(again), "%.*e", digits - 1, real);
+	/* Beside a power of two, the nearest digits may be another double's. */
+	return strtold(again, NULL) == strtold(written, NULL) ||
+	       strtod(again, NULL) != real;
 }

@@ -2,6 +2,7 @@
 #ifndef TG_NUMBER_H
 #define TG_NUMBER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -19,5 +20,8 @@ char *tg_put_int(char *out, int64_t value);
  * zeroes. value must be finite.
  */
 char *tg_put_double(char *out, double value);
+
+/* True if real is the number that was written, to the digits that it had. */
+bool tg_double_is_exact(const char *written, double real);
 
 #endif /* TG_NUMBER_H */

@@ -26,6 +26,9 @@ $(foreach engine,$(ENGINES),$(eval \
 		$(call objects,userspace/engines userspace/engines/$(engine)) \
 		$(LIBBASE)))
 
+HTTP_OBJECTS := $(call objects,userspace/engines/http)
+$(BUILD)/lib/tidegate/tidegate-columnar.so: $(HTTP_OBJECTS)
+
 $(ENGINE_OBJECTS): $(BUILD)/lib/tidegate/tidegate-%.so:
 	$(call link,-shared -z defs $(ENGINE_LIBS_$*))
 

@@ -150,7 +150,6 @@ struct tg_run {
 /* The keys of a [database] section that are the columnar engine's. */
 struct tg_columnar_config {
 	char *partitions;
-	char *ca_file;
 	char *sources;	    /* the databases that it may read as a partition */
 	uint64_t link_rate; /* bytes a second; 0: not set */
 	uint64_t memory_limit; /* bytes; 0: DuckDB's default */
@@ -161,6 +160,7 @@ struct tg_source {
 	const char *name;
 	const char *path;
 	const char *url;
+	const char *ca_file;
 	struct tg_columnar_config columnar;
 	void *state;	      /* the engine's, from open() to close() */
 	struct tg_host *host; /* there before the first session; see host.h */

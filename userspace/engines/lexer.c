@@ -112,6 +112,27 @@ struct tg_str tg_first_word(const char *sql, const struct tg_dialect *dialect)
 	return token;
 }
 
+struct tg_str tg_next_statement(const char **sql,
+				const struct tg_dialect *dialect)
+{
+	struct tg_str token, statement;
+	bool compound = false;
+
+	do
+		token = tg_next_token(sql, dialect);
+	while (tg_token_is(token, ";"));
+	statement = (struct tg_str){ token.data, 0 };
+
+	for (; token.len; token = tg_next_token(sql, dialect)) {
+		if (!tg_token_is(token, ";"))
+			statement.len = token.data + token.len - statement.data;
+		else if (!compound)
+			break;
+		compound |= tg_token_is(token, "BEGIN");
+	}
+	return statement;
+}
+
 char *tg_name_dup(struct tg_str token, int (*fold)(int c))
 {
 	const bool quoted = token.len >= 2 && strchr("\"`", token.data[0]);

@@ -25,6 +25,13 @@ struct tg_str tg_next_token(const char **sql, const struct tg_dialect *dialect);
 
 struct tg_str tg_first_word(const char *sql, const struct tg_dialect *dialect);
 
+/*
+ * The next statement of a script, or nothing. The semicolons of a compound
+ * statement look like any other, so it takes all that is left.
+ */
+struct tg_str tg_next_statement(const char **sql,
+				const struct tg_dialect *dialect);
+
 #define tg_token_is(token, word) tg_str_equal_nocase(token, TG_STR(word))
 
 /*

@@ -36,7 +36,7 @@ const struct tg_option tg_database_options[] = {
 	  .max = 1024 },
 	{ "sources", TG_OPTION_TEXT, TG_AT(columnar.sources), "" },
 	{ "partitions", TG_OPTION_TEXT, TG_AT(columnar.partitions), "" },
-	{ "ca_file", TG_OPTION_TEXT, TG_AT(columnar.ca_file), "" },
+	{ "ca_file", TG_OPTION_TEXT, TG_AT(ca_file), "" },
 	{ "link_rate", TG_OPTION_RATE, TG_AT(columnar.link_rate), "off" },
 	{ "memory_limit", TG_OPTION_SIZE, TG_AT(columnar.memory_limit), "off" },
 	{ 0 },
@@ -72,7 +72,7 @@ int tg_database_open(struct tg_database *database,
 
 	*database = (struct tg_database){
 		.source = { config->name, config->path, config->url,
-			    config->columnar },
+			    config->ca_file, config->columnar },
 		.max_packages = max_packages,
 		.lender = { engine, config->max_streams },
 		.lock = PTHREAD_MUTEX_INITIALIZER,

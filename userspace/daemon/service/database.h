@@ -17,6 +17,7 @@ struct tg_database_config {
 	char *engine;
 	char *path;
 	char *url;
+	char *ca_file;
 	struct tg_columnar_config columnar;
 	uint64_t max_sessions; /* 0: as the engine advises */
 	uint64_t max_streams;

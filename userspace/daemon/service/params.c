@@ -48,10 +48,7 @@ static const char *tg_params_convert(struct tg_buf *scratch,
 		return NULL;
 	if (field->type == TG_SQL_JSON) {
 		value->type = TG_VALUE_JSON;
-		if (json->type == TG_JSON_STRING) {
-			value->bytes.data--;
-			value->bytes.len += 2;
-		}
+		value->bytes = tg_json_source(json);
 		return NULL;
 	}
 

@@ -39,7 +39,7 @@ static void tg_remote_tell(struct tg_store *store, json_t *request,
 		rpcs[i] = tg_rpc_to(&aside, i, json_copy(request));
 	tg_rpcs_run(&aside, rpcs, store->partition_count, true);
 	for (int i = 0; i < store->partition_count; i++)
-		tg_buf_free(&rpcs[i].reply);
+		tg_buf_free(&rpcs[i].http.reply);
 	json_decref(request);
 	tg_work_end(&aside);
 }
@@ -105,7 +105,7 @@ static json_t *tg_reply_read(struct tg_work *work, const struct tg_rpc *rpc,
 	json_t *head = NULL;
 	long pieces = 0;
 
-	if (!tg_json_parse(tg_buf_str(&rpc->reply), &reply, &error) &&
+	if (!tg_json_parse(tg_buf_str(&rpc->http.reply), &reply, &error) &&
 	    tg_json_get(&reply, "ResultSet 1 Output", &rows)) {
 		iter = tg_json_members(&rows);
 		while (tg_json_next(&iter, NULL, &row) &&
@@ -140,8 +140,8 @@ static void tg_step_receive(struct tg_work *work, json_t *step,
 				   tg_scratch_file(work);
 
 	json_object_update_new(step, json_pack("{sIsf}", "bytes",
-					       (json_int_t)rpc->reply.len, "ms",
-					       rpc->ms));
+					       (json_int_t)rpc->http.reply.len,
+					       "ms", rpc->ms));
 	json_object_update(step, tg_reply_read(work, rpc, path));
 	if (path)
 		json_object_set_new(step, "query",
@@ -176,7 +176,7 @@ static void tg_round_run(const struct tg_flight *flight, json_t *steps)
 	tg_each(step, steps) {
 		if (!work->err)
 			tg_step_receive(work, step, &rpcs[step_at]);
-		tg_buf_free(&rpcs[step_at].reply);
+		tg_buf_free(&rpcs[step_at].http.reply);
 	}
 	free(rpcs);
 }
@@ -266,7 +266,7 @@ void tg_remote_create(struct tg_work *work, int partition, const char *shard,
 
 	tg_uploads_send(work, &upload, 1);
 	tg_rpcs_run(work, &rpc, 1, false);
-	tg_buf_free(&rpc.reply);
+	tg_buf_free(&rpc.http.reply);
 }
 
 void tg_remote_sweep(struct tg_work *work)

@@ -25,6 +25,7 @@
 #define TG_COLUMNAR_REMOTE_H
 
 #include "engines/columnar/store.h"
+#include "engines/http/http.h"
 
 #define TG_PARTITION_PROTOCOL 1
 #define TG_PARTITION_SQL "CALL tidegate_partition($1)"
@@ -61,10 +62,9 @@ struct tg_rpc {
 	int partition;
 	const char *url;
 	json_t *request; /* given away */
-	struct tg_buf reply;
+	struct tg_transfer http;
 	double ms;
 
-	void *curl;
 	char *body;
 };
 

@@ -238,31 +238,6 @@ void tg_odbc_run(struct tg_session *base, struct tg_run *const *runs,
 	}
 }
 
-/*
- * The next statement of a script, or nothing. The semicolons of a compound
- * statement look like any other, so it takes all that is left.
- */
-static struct tg_str tg_odbc_split(const char **sql)
-{
-	const struct tg_dialect *dialect = &tidegate_engine.dialect;
-	struct tg_str token, statement;
-	bool compound = false;
-
-	do
-		token = tg_next_token(sql, dialect);
-	while (tg_token_is(token, ";"));
-	statement = (struct tg_str){ token.data, 0 };
-
-	for (; token.len; token = tg_next_token(sql, dialect)) {
-		if (!tg_token_is(token, ";"))
-			statement.len = token.data + token.len - statement.data;
-		else if (!compound)
-			break;
-		compound |= tg_token_is(token, "BEGIN");
-	}
-	return statement;
-}
-
 static int tg_odbc_script_step(struct tg_odbc_session *session,
 			       struct tg_str statement, struct tg_run *run)
 {
@@ -283,11 +258,12 @@ static int tg_odbc_script_step(struct tg_odbc_session *session,
 
 int tg_odbc_script(struct tg_session *base, const char *sql, struct tg_run *run)
 {
+	const struct tg_dialect *dialect = &tidegate_engine.dialect;
 	struct tg_odbc_session *session = tg_odbc(base);
 	struct tg_str statement;
 	int err = 0;
 
-	while (!err && (statement = tg_odbc_split(&sql)).len)
+	while (!err && (statement = tg_next_statement(&sql, dialect)).len)
 		err = tg_odbc_script_step(session, statement, run);
 	return tg_odbc_doubt(run, tg_odbc_end(session, run, err));
 }

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* SQLite statements: their columns, their parameters and their rows. */
 #include <ctype.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/number.h"
 #include "engines/sqlite/sqlite.h"
 
 #define TG_SQLITE_MAX_SCALE 31
 #define TG_SQLITE_QUICK_BYTES 131072 /* of text in a quick read's rows */
-#define TG_DOUBLE_SAFE_DIGITS 15
-#define TG_DOUBLE_MOST_DIGITS 17
 
 /* The first entry whose word is in a declared type, as SQLite itself reads. */
 static const struct tg_sqlite_type {
@@ -150,38 +148,6 @@ static bool tg_sqlite_read_integer(struct tg_str text, int64_t *integer)
 	return true;
 }
 
-/* From the first digit that is not 0 to the last. */
-static size_t tg_sqlite_significant_digits(const char *number)
-{
-	size_t seen = 0, significant = 0;
-
-	for (; *number && tolower((unsigned char)*number) != 'e'; number++) {
-		if (*number >= '1' && *number <= '9')
-			significant = ++seen;
-		else if (*number == '0' && seen)
-			seen++;
-	}
-	return significant;
-}
-
-/* True if real is the number that was written, to the digits that it had. */
-static bool tg_sqlite_is_exact(const char *written, double real)
-{
-	const int digits = (int)tg_sqlite_significant_digits(written);
-	char again[32];
-
-	if (!digits)
-		return true;
-	if (digits > TG_DOUBLE_MOST_DIGITS || !isnormal(real))
-		return false;
-	if (digits <= TG_DOUBLE_SAFE_DIGITS)
-		return true;
-	snprintf(again, sizeof(again), "%.*e", digits - 1, real);
-	/* Beside a power of two, the nearest digits may be another double's. */
-	return strtold(again, NULL) == strtold(written, NULL) ||
-	       strtod(again, NULL) != real;
-}
-
 static int tg_sqlite_bind_number(sqlite3_stmt *handle, int index,
 				 struct tg_str text)
 {
@@ -195,7 +161,7 @@ static int tg_sqlite_bind_number(sqlite3_stmt *handle, int index,
 
 	copy = tg_str_dup(text);
 	real = strtod(copy, NULL);
-	exact = tg_sqlite_is_exact(copy, real);
+	exact = tg_double_is_exact(copy, real);
 	free(copy);
 	return exact ? sqlite3_bind_double(handle, index, real) :
 		       SQLITE_MISMATCH;
