@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
 #
 # The engines that the daemon loads on first use. SQLite's is built in.
-ENGINES := postgres odbc
+ENGINES := postgres odbc trino
 ENGINE_LIBS_postgres := -lpq -lcrypto
 ENGINE_LIBS_odbc := -lodbc
+ENGINE_LIBS_trino := -lcurl -lcrypto
 ENGINE_LIBS_columnar = -L$(@D) -lduckdb -ljansson -lcurl -lcrypto -lm \
 	-Xlinker -rpath='$$ORIGIN'
 
@@ -28,6 +29,7 @@ $(foreach engine,$(ENGINES),$(eval \
 
 HTTP_OBJECTS := $(call objects,userspace/engines/http)
 $(BUILD)/lib/tidegate/tidegate-columnar.so: $(HTTP_OBJECTS)
+$(BUILD)/lib/tidegate/tidegate-trino.so: $(HTTP_OBJECTS)
 
 $(ENGINE_OBJECTS): $(BUILD)/lib/tidegate/tidegate-%.so:
 	$(call link,-shared -z defs $(ENGINE_LIBS_$*))

@@ -13,14 +13,15 @@
 static int tg_engine_check(const char *text, struct tg_error *error)
 {
 	static const char *const names[] = { "sqlite", "postgres", "odbc",
-					     "columnar" };
+					     "trino", "columnar" };
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(names); i++)
 		if (strcasecmp(text, names[i]) == 0)
 			return 0;
-	return tg_fail(error, -EINVAL,
-		       "'%s' is not one of sqlite, postgres, odbc and columnar",
-		       text);
+	return tg_fail(
+		error, -EINVAL,
+		"'%s' is not one of sqlite, postgres, odbc, trino and columnar",
+		text);
 }
 
 #define TG_AT(member) offsetof(struct tg_database_config, member)
