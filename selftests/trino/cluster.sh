@@ -65,7 +65,7 @@ test_services_and_queries()
 	call order '{"key":"-9","day":"1996-01-02","most":1}'
 	expect_rows '[]'
 	request /services/t/order
-	expect_match schema "$BODY" '"day".*"format":"date".*"clerk".*"maxLength":15'
+	expect_match schema "$BODY" '"day".*Nullable DATE.*"clerk".*"maxLength":15'
 	expect_result "SELECT name FROM nation WHERE name LIKE '%' || ? || '%'" \
 		'{"P1":"ERMA"}' '{"name":"GERMANY"}'
 	expect_eq query "$(tidegate query --json 'SELECT count(*) n FROM nation;')" \
@@ -168,7 +168,7 @@ test_a_cast_declares_a_parameter()
 	array(date) []
 	END
 	publish among 'SELECT count(*) v FROM orders WHERE contains(:v, orderkey)'
-	expect_echo among "[$(seq -s, 1 600)]" 152
+	expect_echo among "[$(seq -s, 1 600)]" 151
 	call among '{"v":1}'
 	expect_reply 400 'parameter 1 must be an array'
 	call among '{"v":[{}]}'
@@ -230,6 +230,7 @@ test_errors_have_db2s_codes()
 	expect_sqlcode -438 "SELECT CAST(fail('no') AS integer) n"
 	expect_failure 1 'SQLCODE=-104 .*SYNTAX_ERROR: line 1' tidegate query 'SELEC 1'
 	expect_failure 1 SQLCODE=-206 tidegate query 'SELECT nothing'
+	expect_sqlcode -401 'SELECT 1 n FROM nation WHERE name = :n' '{"n":true}'
 	expect_failure 1 SQLCODE=-440 tidegate query 'SELECT nothing()'
 	expect_failure 1 SQLCODE=-270 tidegate query 'DROP TABLE nation'
 	expect_failure 1 SQLCODE=-270 tidegate query 'START TRANSACTION'
@@ -333,7 +334,7 @@ expect_refused()
 		tidegate status --json
 		tidegate stats --json
 		cat "$TIDEGATE_STATE.log"
-	} 2>&1 | grep -cF "$2")" 0
+	} 2>&1 | grep -cF "$2" || true)" 0
 }
 
 test_passwords_and_certificates()

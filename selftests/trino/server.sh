@@ -36,14 +36,16 @@ trino_security()
 
 	hash=$(openssl kdf -keylen 20 -kdfopt digest:SHA1 -kdfopt iter:1000 \
 		-kdfopt hexsalt:5a17 -kdfopt "pass:$DATABASE_PASSWORD" PBKDF2)
+	hash=${hash//:/}
 	trino_plugin password-authenticators
-	trino_file passwords "gate:1000:5a17:${hash//:/}"
+	trino_file passwords "gate:1000:5a17:${hash,,}"
 	trino_file password-authenticator.properties \
 		password-authenticator.name=file file.password-file=etc/passwords
 	trino_file access-control.properties access-control.name=file \
 		security.config-file=etc/rules.json
 	trino_file rules.json '{"impersonation": [
-		{"original_user": "gate", "new_user": "app"}]}'
+		{"original_user": "gate", "new_user": "app"}],
+		"procedures": [{"privileges": ["EXECUTE"]}]}'
 	make_certificate "$TRINO_HOME/ca" authority
 	make_certificate "$TRINO_HOME/server" trino "$TRINO_HOME/ca"
 	make_certificate "$TRINO_HOME/gate" gate "$TRINO_HOME/ca"

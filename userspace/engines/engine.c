@@ -45,6 +45,7 @@ static const struct tg_sqlcode {
 	{ "42710", -601, NULL }, /* exists already */
 	{ "42P07", -601, "42710" },
 	{ "42S01", -601, "42710" },
+	{ "42818", -401, NULL },    /* types that do not go together */
 	{ "42883", -440, "42884" }, /* no such routine */
 	{ "42", -104, NULL },	    /* syntax */
 	{ "53", -904, "57011" },    /* out of a resource */

@@ -64,7 +64,6 @@ static const struct tg_trino_nuance {
 	{ "22018", "*valid date literal", "22007" },
 	{ "22018", "*valid time* literal", "22007" },
 	{ "22018", "Cannot cast DECIMAL*", "22003" },
-	{ "22023", "Cannot truncate non-space characters*", "22001" },
 	{ "22018", "Cannot truncate non-space characters*", "22001" },
 };
 

@@ -237,7 +237,7 @@ bad_url()
 {
 	expect_bad_section "$1" 'engine = trino' "url = $2" "${@:3}"
 	expect_eq 'secrets shown' \
-		"$(tidegated -c "$TIDEGATE_STATE.conf" 2>&1 | grep -c hush)" 0
+		"$(tidegated -c "$TIDEGATE_STATE.conf" 2>&1 | grep -c hush || true)" 0
 }
 
 test_a_bad_section_stops_the_start()
