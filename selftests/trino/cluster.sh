@@ -68,6 +68,8 @@ test_services_and_queries()
 	expect_match schema "$BODY" '"day".*Nullable DATE.*"clerk".*"maxLength":15'
 	expect_result "SELECT name FROM nation WHERE name LIKE '%' || ? || '%'" \
 		'{"P1":"ERMA"}' '{"name":"GERMANY"}'
+	expect_result "SELECT concat('<', :a) a, :b||lower(:a) b, concat(ARRAY[:b], 2) c" \
+		'{"a":"X","b":1}' '{"a":"<X","b":"1x","c":[1,2]}'
 	expect_eq query "$(tidegate query --json 'SELECT count(*) n FROM nation;')" \
 		'[{"n":25}]'
 	expect_match plan "$(tidegate query 'EXPLAIN SELECT 1')" Values
@@ -131,7 +133,7 @@ test_random_numbers_round_as_their_text()
 
 test_text_is_only_ever_a_value()
 {
-	local pieces=("'" "''" "\\\\" '\"' -- '/*' '*/' '?' ';' '\n' '\u0000' é 😀 ' ' %27 ,)
+	local pieces=("'" "''" "\\\\" '\"' -- '/*' '*/' '?' ';' '\n' '\u0000' é 😀 ' ' %27 ',')
 	local text='' i
 
 	on tpch/tiny

@@ -17,6 +17,7 @@
 struct tg_trino_description {
 	struct tg_sink sink;
 	struct tg_trino_statement *statement;
+	const char *sql; /* the statement, as DESCRIBE is to see it */
 	unsigned int type_column;
 	unsigned int inputs;   /* so far */
 	struct tg_buf columns; /* an array of struct tg_field */
@@ -121,7 +122,7 @@ static int tg_trino_describe(struct tg_trino_session *session,
 {
 	const struct tg_trino_query query = {
 		.sql = tg_str(sql),
-		.prepared = description->statement->sql,
+		.prepared = description->sql,
 		.schema = run->schema,
 		.sink = &description->sink,
 	};
@@ -132,11 +133,12 @@ static int tg_trino_describe(struct tg_trino_session *session,
 
 static int tg_trino_describe_columns(struct tg_trino_session *session,
 				     struct tg_trino_statement *statement,
-				     struct tg_run *run)
+				     const char *sql, struct tg_run *run)
 {
 	struct tg_trino_description description = {
 		{ tg_trino_describe_begin, tg_trino_describe_column },
 		statement,
+		sql,
 		TG_TRINO_OUTPUT_TYPE,
 	};
 	const int err = tg_trino_describe(session, &description,
@@ -176,14 +178,57 @@ static unsigned int tg_trino_scan_markers(const char *sql,
 	return count;
 }
 
+/*
+ * To DESCRIBE, a marker is a NULL of no type, so it takes '%' || ? to make an
+ * array. Returns sql, from tg_zalloc(), with such markers cast to text.
+ */
+static char *tg_trino_type_concatenations(const char *sql)
+{
+	static const char cast[] = "CAST(? AS varchar)";
+	char *typed =
+		tg_zalloc(strlen(sql) + 1 +
+			  tg_trino_scan_markers(sql, NULL) * sizeof(cast));
+	struct tg_str token, last = TG_STR("");
+	uint64_t in_concat =
+		0; /* a bit for each open bracket, the latest lowest */
+	const char *copied = sql;
+	char *end = typed;
+
+	for (; (token = tg_next_token(&sql, TG_TRINO_DIALECT)).len;
+	     last = token) {
+		const char *rest = sql;
+		const char *next = tg_next_token(&rest, TG_TRINO_DIALECT).data;
+		const bool after_bars = tg_token_is(last, "|") &&
+					last.data > copied &&
+					last.data[-1] == '|';
+
+		if (strchr("([", *token.data))
+			in_concat = in_concat << 1 |
+				    tg_token_is(last, "concat");
+		else if (strchr(")]", *token.data))
+			in_concat >>= 1;
+		if (tg_token_is(token, "?") &&
+		    (after_bars || strncmp(next, "||", 2) == 0 ||
+		     ((in_concat & 1) && strchr("(,", *last.data) &&
+		      strchr(",)", *next)))) {
+			end = stpcpy(mempcpy(end, copied, token.data - copied),
+				     cast);
+			copied = sql;
+		}
+	}
+	memcpy(end, copied, strlen(copied) + 1);
+	return typed;
+}
+
 static int tg_trino_describe_params(struct tg_trino_session *session,
 				    struct tg_trino_statement *statement,
-				    struct tg_run *run)
+				    const char *sql, struct tg_run *run)
 {
 	struct tg_statement *base = &statement->base;
 	struct tg_trino_description description = {
 		{ tg_trino_describe_begin, tg_trino_describe_input },
 		statement,
+		sql,
 		TG_TRINO_INPUT_TYPE,
 	};
 	const int err = tg_trino_describe(session, &description,
@@ -197,7 +242,7 @@ static int tg_trino_describe_params(struct tg_trino_session *session,
 	if (description.inputs < base->param_count)
 		base->param_count = description.inputs;
 	else
-		tg_trino_scan_markers(statement->sql, statement->hints);
+		tg_trino_scan_markers(sql, statement->hints);
 	for (unsigned int i = 0; i < base->param_count; i++)
 		base->params[i].type = tg_trino_hint_type(&statement->hints[i]);
 	return err;
@@ -210,6 +255,7 @@ int tg_trino_prepare(struct tg_session *base, const char *sql,
 	const bool only_reads = tg_trino_only_reads(sql);
 	struct tg_trino_session *session = tg_trino(base);
 	struct tg_trino_statement *statement;
+	char *typed;
 	int err = 0;
 
 	if (strlen(sql) > TG_TRINO_MAX_SQL)
@@ -223,11 +269,13 @@ int tg_trino_prepare(struct tg_session *base, const char *sql,
 	statement->sql = tg_str_dup(tg_str(sql));
 	statement->hints = tg_zalloc(count * sizeof(*statement->hints));
 
+	typed = tg_trino_type_concatenations(sql);
 	/* Either DESCRIBE checks it, and a change has no columns to tell. */
 	if (count || !only_reads)
-		err = tg_trino_describe_params(session, statement, run);
+		err = tg_trino_describe_params(session, statement, typed, run);
 	if (!err && only_reads)
-		err = tg_trino_describe_columns(session, statement, run);
+		err = tg_trino_describe_columns(session, statement, typed, run);
+	free(typed);
 	if (err)
 		tg_trino_release(base, &statement->base);
 	else

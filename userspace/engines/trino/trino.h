@@ -157,10 +157,9 @@ tg_trino_statement(struct tg_statement *base)
 
 bool tg_trino_is_call(const char *sql);
 bool tg_trino_only_reads(const char *sql);
-int tg_trino_prepare(struct tg_session *session, const char *sql,
-		     struct tg_run *run, struct tg_statement **statement);
-void tg_trino_release(struct tg_session *session,
-		      struct tg_statement *statement);
+int tg_trino_prepare(struct tg_session *base, const char *sql,
+		     struct tg_run *run, struct tg_statement **result);
+void tg_trino_release(struct tg_session *session, struct tg_statement *base);
 
 /* execute.c */
 void tg_trino_run(struct tg_session *session, struct tg_run *const *runs,
