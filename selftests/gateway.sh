@@ -124,6 +124,20 @@ counter()
 	tidegate stats --json | jq -r "$1"
 }
 
+# Leaves /metrics in BODY, once promtool has approved.
+scrape()
+{
+	request /metrics
+	expect_reply 200
+	promtool check metrics <<< "$BODY"
+}
+
+# expect_metric NAME VALUE: in BODY.
+expect_metric()
+{
+	expect_eq "$1" "$(awk -v name="tidegate_$1" '$1 == name { print $2 }' <<< "$BODY")" "$2"
+}
+
 counter_is()
 {
 	[[ $(counter "$1") == "$2" ]]

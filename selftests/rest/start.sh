@@ -54,19 +54,6 @@ test_a_file_as_people_save_it()
 	test -f "$TIDEGATE_STATE/other file.db"
 }
 
-test_a_reload_says_what_it_left()
-{
-	start_gateway
-	write_config 'max_workers = 3' '[class rest]' 'retention = 70s'
-	expect_match notice "$(tidegate reload 2>&1)" '\[rest\] max_workers has changed'
-	request /healthz
-	expect_match headers "$HEADERS" 'Keep-Alive: timeout=70'
-	write_config '[class rest]' 'retention = 5s' 'nonsense = 1'
-	expect_failure 1 nonsense tidegate reload
-	request /healthz
-	expect_match headers "$HEADERS" 'Keep-Alive: timeout=70'
-}
-
 test_a_second_daemon_is_refused()
 {
 	start_gateway

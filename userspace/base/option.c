@@ -112,6 +112,28 @@ bool tg_option_equal(const struct tg_option *option, const void *a,
 	return *(const uint64_t *)a == *(const uint64_t *)b;
 }
 
+void tg_options_adopt(const struct tg_option *table, void *running,
+		      const void *wanted, struct tg_buf *retired)
+{
+	for (; table->name; table++) {
+		const void *from = (const char *)wanted + table->offset;
+		void *to = (char *)running + table->offset;
+
+		if (!table->live || tg_option_equal(table, running, wanted))
+			continue;
+		if (table->type == TG_OPTION_FLAG) {
+			TG_WRITE_ONCE(*(bool *)to, *(const bool *)from);
+		} else if (table->type != TG_OPTION_TEXT) {
+			TG_WRITE_ONCE(*(uint64_t *)to, *(const uint64_t *)from);
+		} else {
+			tg_buf_add(retired,
+				   (struct tg_str){ to, sizeof(char *) });
+			TG_WRITE_ONCE(*(char **)to,
+				      tg_str_dup(tg_str(*(char *const *)from)));
+		}
+	}
+}
+
 void tg_options_init(const struct tg_option *table, void *settings)
 {
 	struct tg_error error;

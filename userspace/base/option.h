@@ -2,6 +2,7 @@
 #ifndef TG_OPTION_H
 #define TG_OPTION_H
 
+#include "base/buf.h"
 #include "base/error.h"
 
 enum tg_option_type {
@@ -23,6 +24,7 @@ struct tg_option {
 	uint64_t max; /* 0: none */
 	/* For text; may be NULL. */
 	int (*check)(const char *text, struct tg_error *error);
+	bool live; /* tg_options_adopt() changes it, under its readers */
 };
 
 /* Ignores case, and takes - for _. */
@@ -39,6 +41,13 @@ tg_must_check int tg_option_set(const struct tg_option *option, void *settings,
 /* Compares one member of two structs of settings. */
 bool tg_option_equal(const struct tg_option *option, const void *a,
 		     const void *b);
+
+/*
+ * Gives running the values that wanted has for the live options. A text that
+ * is replaced may still be in use, so its address goes to retired.
+ */
+void tg_options_adopt(const struct tg_option *table, void *running,
+		      const void *wanted, struct tg_buf *retired);
 
 /* settings must be all zeroes. */
 void tg_options_init(const struct tg_option *table, void *settings);

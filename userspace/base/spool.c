@@ -54,12 +54,12 @@ int tg_spool_spill(struct tg_spool *spool, struct tg_spool_space *space,
 		return err;
 
 	spool->file_len += len;
-	if (TG_ATOMIC_ADD(space->bytes, len) > space->max_bytes &&
-	    space->max_bytes)
+	if (TG_ATOMIC_ADD(space->bytes, len) > TG_READ_ONCE(space->max_bytes) &&
+	    TG_READ_ONCE(space->max_bytes))
 		return tg_fail(
 			error, -ENOSPC,
 			"replies that wait to be sent fill max_spool (%s)",
-			tg_format_size(space->max_bytes).text);
+			tg_format_size(TG_READ_ONCE(space->max_bytes)).text);
 	err = tg_spool_write(spool, (struct tg_str){ tail->data, len }, error);
 	tail->data[0] = tail->data[len];
 	tail->len = 1;

@@ -82,6 +82,7 @@ extern const struct tg_command tg_service_commands[];
 extern const struct tg_command tg_query_commands[];
 extern const struct tg_command tg_table_commands[];
 extern const struct tg_command tg_stats_commands[];
+extern const struct tg_command tg_backup_commands[];
 extern const struct tg_command tg_bus_commands[];
 
 /*

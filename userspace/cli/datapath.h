@@ -4,7 +4,7 @@
 #define TG_CLI_DATAPATH_H
 
 #include "cli/print.h"
-#include "libtidegate/tidegate.h"
+#include "libtidegate/describe.h"
 
 /* A listing: JSON with --json, and otherwise a table for people. */
 struct tg_listing {
@@ -50,23 +50,5 @@ enum tg_exit tg_cli_id(struct tg_cli *cli, uint32_t *id);
 
 /* Reads the arguments as "class NAME", or with none, gives NULL. */
 enum tg_exit tg_cli_class(struct tg_cli *cli, const char **name);
-
-/* Adds the settings that are given, with times in seconds, to an object. */
-void tg_json_settings(struct tg_buf *out,
-		      const struct tidegate_settings *settings);
-
-struct tg_endpoint {
-	char text[64];
-};
-
-/* As ADDRESS:PORT, with an IPv6 address in brackets. */
-struct tg_endpoint tg_conn_local(const struct tidegate_conn *conn);
-struct tg_endpoint tg_conn_peer(const struct tidegate_conn *conn);
-
-const char *tg_conn_state(const struct tidegate_conn *conn);
-const char *tg_conn_protocol(const struct tidegate_conn *conn);
-
-/* Adds the members of a connection to an object. */
-void tg_json_conn(struct tg_buf *out, const struct tidegate_conn *conn);
 
 #endif /* TG_CLI_DATAPATH_H */

@@ -2,18 +2,7 @@
 /* tidegate attach, detach and status */
 #include "base/json_writer.h"
 #include "cli/datapath.h"
-
-static const char *const tg_counter_names[__TIDEGATE_COUNT_COUNT] = {
-	[TIDEGATE_COUNT_CREATED] = "created",
-	[TIDEGATE_COUNT_EXPIRED] = "expired",
-	[TIDEGATE_COUNT_OVERFLOWED] = "overflowed",
-	[TIDEGATE_COUNT_CLOSED] = "closed",
-	[TIDEGATE_COUNT_RESET] = "reset",
-	[TIDEGATE_COUNT_CLOSE_FAILED] = "close_failed",
-	[TIDEGATE_COUNT_EVICTED] = "evicted",
-	[TIDEGATE_COUNT_EVENTS_LOST] = "events_lost",
-	[TIDEGATE_COUNT_DETACHED] = "detached",
-};
+#include "libtidegate/counters.h"
 
 struct tg_report {
 	struct tg_cli *cli; /* its error has the latest ailment */
@@ -87,14 +76,23 @@ static void tg_report_module(struct tg_report *report)
 	tidegate_close(tg);
 }
 
-static bool tg_says_ready(struct tg_str answer)
+static void tg_report_readiness(struct tg_report *report, struct tg_str answer)
 {
-	struct tg_json object, ready;
-	struct tg_error ignored;
+	struct tg_json object, ready, fault;
 
-	return !tg_json_parse(answer, &object, &ignored) &&
-	       tg_json_get(&object, "ready", &ready) &&
-	       ready.type == TG_JSON_TRUE;
+	if (tg_json_parse(answer, &object, &report->cli->error)) {
+		report->healthy = false;
+		return;
+	}
+	if (tg_json_get(&object, "ready", &ready) && ready.type == TG_JSON_TRUE)
+		return;
+	if (!tg_json_get(&object, "fault", &fault) ||
+	    fault.type != TG_JSON_STRING)
+		fault.text = TG_STR("it is stopping");
+	report->healthy =
+		tg_fail(&report->cli->error, false,
+			"the daemon is not ready: %.*s; its log says more",
+			TG_STR_ARG(fault.text));
 }
 
 static void tg_report_daemon(struct tg_report *report)
@@ -111,10 +109,11 @@ static void tg_report_daemon(struct tg_report *report)
 	} else {
 		tg_json_raw(&report->json, "daemon", tg_buf_str(&answer));
 	}
-	if (err ? err != -ENOENT : !tg_says_ready(tg_buf_str(&answer)))
+	if (!err)
+		tg_report_readiness(report, tg_buf_str(&answer));
+	else if (err != -ENOENT)
 		report->healthy = tg_fail(&report->cli->error, false, "%s",
-					  err ? asker.error.text :
-						"the daemon is not ready");
+					  asker.error.text);
 	tg_buf_free(&answer);
 }
 

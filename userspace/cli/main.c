@@ -8,19 +8,13 @@
 #include "cli/cli.h"
 
 static const struct tg_command *const tg_groups[] = {
-	tg_device_commands,
-	tg_class_commands,
-	tg_tag_commands,
-	tg_conn_commands,
-	tg_watch_commands,
-	tg_top_commands,
-	tg_user_commands,
-	tg_service_commands,
-	tg_query_commands,
-	tg_table_commands,
-	tg_stats_commands,
-	tg_bus_commands,
-	NULL,
+	tg_device_commands, tg_class_commands,
+	tg_tag_commands,    tg_conn_commands,
+	tg_watch_commands,  tg_top_commands,
+	tg_user_commands,   tg_service_commands,
+	tg_query_commands,  tg_table_commands,
+	tg_stats_commands,  tg_backup_commands,
+	tg_bus_commands,    NULL,
 };
 
 static const struct option tg_options[TG_OPT_COUNT + 1] = {

@@ -253,7 +253,8 @@ const struct tg_command tg_stats_commands[] = {
 		.synopsis = "[--json]",
 		.summary = "Have the daemon read its configuration again",
 		.details =
-			"This applies classes, buffer pools, TLS files and token keys.\nA bad file changes nothing.",
+			"No connection is dropped. A bad file changes nothing, and a change that takes a\n"
+			"restart is named.",
 		.example = "tidegate reload",
 		.options = TG_TAKES(JSON),
 		.run = tg_reload,

@@ -8,7 +8,7 @@ LLHTTP_OBJECTS := $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
 # All of the daemon but main(), so that tests can link its parts.
 LIBDAEMON := $(BUILD)/lib/libtidegate-daemon.a
 LIBDAEMON_LIBS := -luv -lsqlite3 -lssl -lcrypto -lcrypt -lpam -linih -lcap \
-	-lm $(LIBTIDEGATE_LIBS)
+	-lsystemd -lm $(LIBTIDEGATE_LIBS)
 
 TG_CPPFLAGS += -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
 TARGETS += $(BUILD)/bin/tidegated
@@ -19,6 +19,8 @@ $(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c
 
 # A vector load of two words that were just stored one by one stalls.
 $(BUILD)/obj/userspace/daemon/bus/%.o: TG_CFLAGS += -fno-tree-slp-vectorize
+
+$(BUILD)/obj/userspace/daemon/monitor/pages.o: userspace/daemon/monitor/status.html
 
 $(LIBDAEMON): $(filter-out %/main.o,$(call objects,userspace/daemon \
 		userspace/daemon/* userspace/engines userspace/engines/sqlite)) \

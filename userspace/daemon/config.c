@@ -18,7 +18,8 @@ static const struct tg_option tg_daemon_options[] = {
 	{ "threads", TG_OPTION_COUNT, TG_AT(threads), "0",
 	  .max = TG_MAX_THREADS },
 	{ "user", TG_OPTION_TEXT, TG_AT(user), "" },
-	{ "stop_timeout", TG_OPTION_TIME, TG_AT(stop_timeout_ns), "10s" },
+	{ "stop_timeout", TG_OPTION_TIME, TG_AT(stop_timeout_ns), "10s",
+	  .live = true },
 	{ 0 },
 };
 
@@ -89,12 +90,33 @@ static int tg_config_set_option(const struct tg_option *options, void *settings,
 	return err;
 }
 
+static char *tg_config_fold(struct tg_str word)
+{
+	char *copy = tg_str_dup(word);
+
+	for (char *at = copy; *at; at++)
+		*at = (char)(*at == '-' ? '_' : tolower((unsigned char)*at));
+	return copy;
+}
+
 static int tg_config_set_class(struct tg_config *config, const char *name,
 			       const char *key, const char *value,
 			       struct tg_error *error)
 {
 	return tg_datapath_config_set(&config->datapath, name, key, value,
 				      error);
+}
+
+static int tg_config_set_tag(struct tg_config *config, const char *name,
+			     const char *key, const char *value,
+			     struct tg_error *error)
+{
+	char *folded = tg_config_fold(tg_str(key));
+	const int err = tg_datapath_config_tag(&config->datapath, name, folded,
+					       value, error);
+
+	free(folded);
+	return err;
 }
 
 static int tg_config_set_database(struct tg_config *config, const char *name,
@@ -143,6 +165,7 @@ static const struct tg_named_section {
 		   const char *value, struct tg_error *error);
 } tg_named_sections[] = {
 	{ "class", tg_config_set_class },
+	{ "tag", tg_config_set_tag },
 	{ "database", tg_config_set_database },
 	{ "bus_role", tg_config_set_role },
 	{ "buffer_pool", tg_config_set_pool },
@@ -202,15 +225,6 @@ static int tg_config_set(struct tg_config *config, const char *kind,
 	return tg_fail(error, -EINVAL,
 		       "unknown section [%s]; the nearest is [%s]", kind,
 		       nearest);
-}
-
-static char *tg_config_fold(struct tg_str word)
-{
-	char *copy = tg_str_dup(word);
-
-	for (char *at = copy; *at; at++)
-		*at = (char)(*at == '-' ? '_' : tolower((unsigned char)*at));
-	return copy;
 }
 
 static bool tg_config_is_repeat(struct tg_buf *seen, const char *kind,
@@ -401,6 +415,9 @@ void tg_config_free(struct tg_config *config)
 	}
 	tg_bus_config_free_roles(&config->bus);
 	tg_buffer_pools_config_free(&config->pools);
+	for (size_t i = 0; i < config->retired.len / sizeof(char *); i++)
+		free(((char **)config->retired.data)[i]);
+	tg_buf_free(&config->retired);
 	free(config->catalog.name);
 	free(config->catalog.engine);
 	free(config->catalog.path);
@@ -435,6 +452,15 @@ static bool tg_databases_differ(const struct tg_config *a,
 	return differ;
 }
 
+void tg_config_adopt(struct tg_config *running, const struct tg_config *wanted)
+{
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++)
+		tg_options_adopt(tg_sections[i].options,
+				 tg_section_settings(running, &tg_sections[i]),
+				 tg_section_settings(wanted, &tg_sections[i]),
+				 &running->retired);
+}
+
 void tg_config_compare(const struct tg_config *running,
 		       const struct tg_config *wanted, struct tg_buf *out)
 {
@@ -456,6 +482,9 @@ void tg_config_compare(const struct tg_config *running,
 			tg_json_string(out, NULL, text);
 		}
 	}
+	if (memcmp(running->datapath.tags, wanted->datapath.tags,
+		   sizeof(wanted->datapath.tags)) != 0)
+		tg_json_string(out, NULL, "[tag]");
 	if (tg_databases_differ(running, wanted))
 		tg_json_string(out, NULL, "[database]");
 }

@@ -28,6 +28,7 @@ struct tg_config {
 	struct tg_database_config catalog;
 	struct tg_database_config databases[TG_MAX_DATABASES];
 	unsigned int database_count;
+	struct tg_buf retired; /* see tg_options_adopt() */
 };
 
 /* From the command line. Each may be NULL, and overrides those before it. */
@@ -41,6 +42,9 @@ struct tg_config_source {
 struct tg_config *tg_config_load(const struct tg_config_source *source,
 				 struct tg_error *error);
 void tg_config_free(struct tg_config *config);
+
+/* Takes the live options from wanted, while other threads read them. */
+void tg_config_adopt(struct tg_config *running, const struct tg_config *wanted);
 
 /* Appends to a JSON array each "[section] key" that only a restart can change. */
 void tg_config_compare(const struct tg_config *running,

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/json_writer.h"
 #include "base/log.h"
 #include "daemon/gateway.h"
+#include "daemon/monitor/monitor.h"
 #include "daemon/net/conn.h"
 
 #define TG_TICK_MS 100
@@ -64,11 +64,10 @@ static void tg_shard_expire(struct tg_shard *shard, const uint64_t *cookies,
 		tg_conn_report_expiry(&shard->loop, cookies[i]);
 }
 
-static void tg_shard_set_retention(struct tg_shard *shard,
-				   const uint64_t *retention_ns,
-				   unsigned int count)
+static void tg_shard_configure(struct tg_shard *shard,
+			       const uint64_t *retention_ns, unsigned int count)
 {
-	tg_rest_server_set_retention(&shard->rest, *retention_ns);
+	tg_rest_server_configure(&shard->rest, *retention_ns);
 }
 
 static void tg_shard_stop(struct tg_shard *shard, const uint64_t *grace_ns,
@@ -88,11 +87,11 @@ static void tg_gateway_expired(struct tg_datapath *datapath,
 	tg_bus_expire(&gateway->bus, cookies, count);
 }
 
-static void tg_gateway_retention_changed(struct tg_datapath *datapath)
+static void tg_gateway_datapath_changed(struct tg_datapath *datapath)
 {
 	tg_gateway_notify(tg_container_of(datapath, struct tg_gateway,
 					  datapath),
-			  tg_shard_set_retention, &datapath->retention_ns, 1);
+			  tg_shard_configure, &datapath->retention_ns, 1);
 }
 
 static void tg_poll_catalog(struct tg_job *job)
@@ -183,13 +182,19 @@ static void tg_gateway_limit_connections(struct tg_gateway *gateway)
 					       0));
 	const uint64_t room = files - TG_MIN(reserve, files * 3 / 4);
 
-	rest->max_connections = TG_MIN(wanted, room);
-	rest->max_together = bus->max_together = room;
-	rest->sibling = bus;
-	bus->sibling = rest;
+	TG_WRITE_ONCE(rest->max_connections, TG_MIN(wanted, room));
+	TG_WRITE_ONCE(rest->max_together, room);
+	TG_WRITE_ONCE(bus->max_together, room);
 	if (room < wanted)
 		tg_log("the limit of %ju open files leaves room for %ju connections, not for %ju",
 		       (uintmax_t)files, (uintmax_t)room, (uintmax_t)wanted);
+}
+
+void tg_gateway_configure(struct tg_gateway *gateway)
+{
+	tg_gateway_limit_connections(gateway);
+	tg_dispatcher_configure(&gateway->dispatcher);
+	tg_gateway_datapath_changed(&gateway->datapath);
 }
 
 static int tg_gateway_listen(struct tg_gateway *gateway,
@@ -207,6 +212,8 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 	if (err)
 		return err;
 
+	listener->sibling = &gateway->bus.listener;
+	gateway->bus.listener.sibling = listener;
 	tg_gateway_limit_connections(gateway);
 	listener->refusal = gateway->rest.tls ? TG_STR("") : tg_rest_refusal;
 	err = tg_addresses_parse(config->rest.listen, &listener->addresses,
@@ -219,8 +226,7 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 				       &gateway->bus.listener.addresses,
 				       account->uid, error);
 	gateway->datapath.expired = tg_gateway_expired;
-	gateway->datapath.retention_changed = tg_gateway_retention_changed;
-	gateway->rest.kernel_retires = gateway->datapath.kernel;
+	gateway->datapath.changed = tg_gateway_datapath_changed;
 	return err;
 }
 
@@ -283,8 +289,7 @@ static int tg_shard_open(struct tg_shard *shard, struct tg_gateway *gateway,
 					       &shard->gate, &shard->directory,
 					       &shard->runner };
 	tg_rest_server_start(&shard->rest);
-	tg_rest_server_set_retention(&shard->rest,
-				     gateway->datapath.retention_ns);
+	tg_rest_server_configure(&shard->rest, gateway->datapath.retention_ns);
 	return 0;
 }
 
@@ -294,6 +299,7 @@ int tg_gateway_open(struct tg_gateway *gateway,
 	const struct tg_config *config = gateway->config;
 	const unsigned int processors = tg_count_processors();
 	struct tg_keys keys;
+	int log_fd = -1;
 	int err = tg_keys_load(&keys, config, error);
 
 	if (err)
@@ -315,11 +321,19 @@ int tg_gateway_open(struct tg_gateway *gateway,
 		.catalog = &gateway->catalog,
 		.dispatcher = &gateway->dispatcher,
 		.chores = &gateway->rest_chores,
+		.datapath = &gateway->datapath,
+		.pages = tg_monitor_pages,
+		.page_context = gateway,
 	};
 
 	err = tg_gateway_listen(gateway, account, error);
 	if (!err)
 		err = tg_drop_privilege(account, error);
+	/* As a reload will have to: without privilege. */
+	if (!err)
+		err = tg_access_log_open(config->rest.access_log, &log_fd,
+					 error);
+	tg_access_log_switch(&gateway->rest.access_log, log_fd);
 	if (!err)
 		err = tg_catalog_open(&gateway->catalog, &config->catalog,
 				      error);
@@ -390,7 +404,7 @@ void tg_gateway_stop(struct tg_gateway *gateway)
 {
 	if (gateway->stopping)
 		return;
-	gateway->stopping = true;
+	TG_WRITE_ONCE(gateway->stopping, true);
 	tg_datapath_stop(&gateway->datapath);
 	tg_bus_stop(&gateway->bus);
 	tg_gateway_notify(gateway, tg_shard_stop,
@@ -425,54 +439,4 @@ void tg_gateway_close(struct tg_gateway *gateway)
 	tg_listener_destroy(&gateway->rest.listener);
 	tg_tls_replace(&gateway->tls, NULL);
 	tg_datapath_close(&gateway->datapath);
-}
-
-static int tg_gateway_adopt(struct tg_gateway *gateway,
-			    const struct tg_config *wanted,
-			    struct tg_error *error)
-{
-	struct tg_keys keys;
-	int err = tg_keys_load(&keys, wanted, error);
-
-	if (err)
-		return err;
-	if (!keys.tls != !gateway->rest.tls)
-		err = tg_fail(error, -EINVAL,
-			      "turning TLS on or off needs a restart");
-	else
-		err = tg_datapath_reload(&gateway->datapath, &wanted->datapath,
-					 error);
-	if (err) {
-		tg_keys_free(&keys);
-		return err;
-	}
-	tg_tls_replace(&gateway->tls, keys.tls);
-	tg_verifier_trust(&gateway->verifier, &keys.jwt);
-	return 0;
-}
-
-int tg_gateway_reload(struct tg_gateway *gateway, struct tg_buf *out,
-		      struct tg_error *error)
-{
-	struct tg_config *wanted;
-	int err;
-
-	if (gateway->stopping)
-		return tg_fail(error, -EBUSY, "the daemon is stopping");
-	wanted = tg_config_load(&gateway->source, error);
-	if (!wanted)
-		return -EINVAL;
-	err = tg_gateway_adopt(gateway, wanted, error);
-	if (!err) {
-		tg_json_open_object(out, NULL);
-		tg_json_open_array(out, "needs_restart");
-		tg_config_compare(gateway->config, wanted, out);
-		tg_buffer_pools_reload(&gateway->host.pools, &wanted->pools,
-				       out);
-		tg_json_close_array(out);
-		tg_json_close_object(out);
-		tg_bus_reload(&gateway->bus, &wanted->bus);
-	}
-	tg_config_free(wanted);
-	return err;
 }

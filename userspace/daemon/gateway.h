@@ -34,7 +34,7 @@ struct tg_keys {
 /* The whole daemon. The main thread's loop does all but serve connections. */
 struct tg_gateway {
 	struct tg_config_source source; /* its paths are absolute */
-	const struct tg_config *config;
+	struct tg_config *config;
 	uint64_t started_ns;
 	bool stopping;
 
@@ -80,17 +80,20 @@ tg_must_check int tg_gateway_run(struct tg_gateway *gateway,
 				 struct tg_error *error);
 void tg_gateway_stop(struct tg_gateway *gateway);
 
+/* Puts the live options in force, once they have changed. */
+void tg_gateway_configure(struct tg_gateway *gateway);
+
 /* After a run. */
 void tg_gateway_close(struct tg_gateway *gateway);
 
 /*
- * Reads the file again, for its keys, classes and bus, and appends a JSON object
- * that names what only a restart can change. A bad file changes nothing.
+ * Reads the file again, and appends a JSON object that names what
+ * only a restart can change. A bad file changes nothing.
  */
 tg_must_check int tg_gateway_reload(struct tg_gateway *gateway,
 				    struct tg_buf *out, struct tg_error *error);
 
-/* stats.c: each appends a JSON object. */
+/* stats.c: each appends a JSON object. Any thread may call them. */
 void tg_gateway_status(const struct tg_gateway *gateway, struct tg_buf *out);
 void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out);
 

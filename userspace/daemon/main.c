@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -86,10 +87,12 @@ static void tg_daemon_signalled(uv_signal_t *handle, int number)
 	struct tg_error error;
 
 	if (number != SIGHUP) {
+		sd_notify(false, "STOPPING=1");
 		tg_control_stop(&daemon->control);
 		tg_gateway_stop(&daemon->gateway);
 	} else if (tg_gateway_reload(&daemon->gateway, &outcome, &error)) {
-		tg_log("cannot reload, so nothing changes: %s", error.text);
+		tg_log_error("cannot reload, so nothing changes: %s",
+			     error.text);
 	} else {
 		tg_log("reloaded: %s", tg_buf_cstr(&outcome));
 	}
@@ -135,6 +138,7 @@ static int tg_daemon_serve(struct tg_daemon *daemon,
 		tg_log("serving the bus on %s://%s",
 		       gateway->bus.tls ? "tls" : "nats",
 		       tg_address_format(&bus->list[i]).text);
+	sd_notify(false, "READY=1");
 	err = tg_gateway_run(gateway, error);
 	if (!err)
 		tg_gateway_close(gateway);
@@ -195,7 +199,7 @@ int main(int argc, char **argv)
 		err = daemon.check ? tg_daemon_check(&daemon, &error) :
 				     tg_daemon_serve(&daemon, &account, &error);
 	if (err)
-		tg_log("%s", error.text);
+		tg_log_error("%s", error.text);
 	else
 		tg_config_free(config);
 	free(path);

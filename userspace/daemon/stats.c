@@ -11,8 +11,9 @@
 /* Adds up one counter of all shards. */
 #define TG_SUM(gateway, member) \
 	tg_sum(gateway, offsetof(struct tg_shard, member))
-#define TG_SUM_RUNNERS(gateway, member) \
-	(TG_SUM(gateway, runner.stats.member) + (gateway)->runner.stats.member)
+#define TG_SUM_RUNNERS(gateway, member)         \
+	(TG_SUM(gateway, runner.stats.member) + \
+	 TG_READ_ONCE((gateway)->runner.stats.member))
 
 struct tg_report {
 	struct tg_gateway *gateway;
@@ -65,7 +66,7 @@ static void tg_report_connections(struct tg_report *report)
 	tg_json_uint(out, "inactive",
 		     tg_rest_of(open, TG_SUM(gateway, rest.stats.active)));
 	tg_json_uint(out, "peak", TG_READ_ONCE(listener->connections_peak));
-	tg_json_uint(out, "limit", listener->max_connections);
+	tg_json_uint(out, "limit", TG_READ_ONCE(listener->max_connections));
 	tg_json_uint(out, "accepted", TG_READ_ONCE(listener->accepted));
 	tg_json_uint(out, "refused", refused);
 	tg_json_uint(out, "retired", TG_SUM(gateway, rest.stats.retired));
@@ -96,6 +97,30 @@ static void tg_report_requests(struct tg_report *report)
 	tg_json_uint(out, "hung_up", TG_SUM(gateway, rest.stats.hung_up));
 	tg_json_uint(out, "spooled_bytes",
 		     TG_READ_ONCE(gateway->dispatcher.space.bytes));
+	tg_json_uint(out, "log_lost_bytes",
+		     TG_READ_ONCE(gateway->rest.access_log.lost_bytes));
+	tg_json_close_object(out);
+}
+
+static void tg_report_latency(struct tg_report *report)
+{
+	const size_t first = offsetof(struct tg_shard, rest.stats.latency);
+	struct tg_buf *out = report->out;
+
+	tg_json_open_object(out, "latency");
+	tg_json_open_array(out, "bounds_us");
+	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_latency_bounds_us); i++)
+		tg_json_uint(out, NULL, tg_latency_bounds_us[i]);
+	tg_json_close_array(out);
+	tg_json_open_array(out, "counts");
+	for (size_t i = 0; i < TG_LATENCY_BUCKETS; i++)
+		tg_json_uint(out, NULL,
+			     tg_sum(report->gateway,
+				    first + i * sizeof(uint64_t)));
+	tg_json_close_array(out);
+	tg_json_uint(out, "total_us",
+		     TG_SUM(report->gateway, rest.stats.latency_ns) /
+			     TG_NS_PER_US);
 	tg_json_close_object(out);
 }
 
@@ -135,7 +160,8 @@ static void tg_report_workers(struct tg_report *report)
 	tg_json_uint(out, "current", pool.threads);
 	tg_json_uint(out, "idle", pool.idle);
 	tg_json_uint(out, "peak", pool.threads_peak);
-	tg_json_uint(out, "limit", gateway->dispatcher.workers.max_threads);
+	tg_json_uint(out, "limit",
+		     TG_READ_ONCE(gateway->dispatcher.workers.max_threads));
 	tg_json_uint(out, "created", pool.created);
 	tg_json_uint(out, "reused", tg_rest_of(uses, pool.created));
 	tg_report_ratio(
@@ -214,6 +240,12 @@ static void tg_report_security(struct tg_report *report)
 	tg_json_close_object(out);
 }
 
+static bool tg_gateway_is_ready(const struct tg_gateway *gateway)
+{
+	return !TG_READ_ONCE(gateway->stopping) &&
+	       !tg_rest_fault(&gateway->rest);
+}
+
 void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out)
 {
 	struct tg_report report = { gateway, out };
@@ -221,13 +253,16 @@ void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out)
 	tg_json_open_object(out, NULL);
 	tg_json_uint(out, "uptime_ms",
 		     (tg_now_ns() - gateway->started_ns) / TG_NS_PER_MS);
+	tg_json_bool(out, "ready", tg_gateway_is_ready(gateway));
 	tg_report_connections(&report);
 	tg_report_requests(&report);
+	tg_report_latency(&report);
 	tg_report_workers(&report);
 	tg_report_databases(&report);
 	tg_report_security(&report);
 	tg_buffer_pools_stats(&gateway->host.pools, out);
 	tg_bus_stats(&gateway->bus, out);
+	tg_datapath_stats(&gateway->datapath, out);
 	tg_json_open_array(out, "hints");
 	tg_buf_add(out, tg_buf_str(&report.hints));
 	tg_json_close_array(out);
@@ -248,8 +283,7 @@ static void tg_json_addresses(struct tg_buf *out, const char *key,
 void tg_gateway_status(const struct tg_gateway *gateway, struct tg_buf *out)
 {
 	tg_json_open_object(out, NULL);
-	tg_json_bool(out, "ready",
-		     !gateway->stopping && !tg_rest_fault(&gateway->rest));
+	tg_json_bool(out, "ready", tg_gateway_is_ready(gateway));
 	tg_json_string(out, "fault", tg_rest_fault(&gateway->rest));
 	tg_json_string(out, "version", TG_VERSION);
 	tg_json_int(out, "pid", getpid());

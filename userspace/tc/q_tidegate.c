@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "libtidegate/counters.h"
 #include "tc/tc.h"
 #include "uapi/tidegate.h"
 
@@ -37,23 +38,6 @@ struct tg_values {
 	bool inherit;
 	bool given[TG_OPTIONS];
 	__u64 value[TG_OPTIONS];
-};
-
-static const char *const tg_xstat_names[__TIDEGATE_XSTAT_COUNT] = {
-	[TIDEGATE_XSTAT_WAITING] = "waiting",
-	[TIDEGATE_XSTAT_MEMORY] = "memory_used",
-	[TIDEGATE_XSTAT_PIECES] = "pieces",
-	[TIDEGATE_XSTAT_DEBTS] = "debts",
-	[TIDEGATE_XSTAT_ACKS_AHEAD] = "acks_ahead",
-	[TIDEGATE_XSTAT_TABLE_FULL] = "table_full",
-	[TIDEGATE_XSTAT_STRAYS] = "strays",
-	[TIDEGATE_XSTAT_NO_MEMORY] = "no_memory",
-	[TIDEGATE_XSTAT_DROP_LIMIT] = "drop_limit",
-	[TIDEGATE_XSTAT_DROP_FLOW] = "drop_flow",
-	[TIDEGATE_XSTAT_DROP_MEMORY] = "drop_memory",
-	[TIDEGATE_XSTAT_DROP_FILTER] = "drop_filter",
-	[TIDEGATE_XSTAT_DROP_ABORTED] = "drop_aborted",
-	[TIDEGATE_XSTAT_PREFETCHED] = "prefetched",
 };
 
 static int tg_usage(void)

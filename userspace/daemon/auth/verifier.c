@@ -16,8 +16,8 @@
 #define TG_AT(member) offsetof(struct tg_auth_config, member)
 
 const struct tg_option tg_auth_options[] = {
-	{ "credential_cache", TG_OPTION_TIME, TG_AT(credential_cache_ns),
-	  "3m" },
+	{ "credential_cache", TG_OPTION_TIME, TG_AT(credential_cache_ns), "3m",
+	  .live = true },
 	{ "authorization_cache", TG_OPTION_SIZE, TG_AT(authorization_cache),
 	  "10MiB" },
 	{ "pam_service", TG_OPTION_TEXT, TG_AT(pam_service), "" },
@@ -135,7 +135,8 @@ static int tg_check_hash(struct tg_verifier *verifier, struct tg_check *check)
 			tg_pam_accepts(config, check->user.identity.name,
 				       password) :
 			tg_password_matches(password, &check->user.password);
-	check->expires_ns = tg_now_ns() + config->credential_cache_ns;
+	check->expires_ns = tg_now_ns() +
+			    TG_READ_ONCE(config->credential_cache_ns);
 	spent_ns = tg_now_ns() - start_ns;
 	if (!right && config->pam_service[0] && spent_ns < TG_PAM_REFUSAL_NS)
 		usleep((TG_PAM_REFUSAL_NS - spent_ns) / TG_NS_PER_US);
@@ -191,7 +192,8 @@ static int tg_check_name(struct tg_verifier *verifier, struct tg_check *check,
 	const int err = tg_user_find(verifier->catalog, name, &check->user,
 				     &check->error);
 
-	check->expires_ns = tg_now_ns() + verifier->config->credential_cache_ns;
+	check->expires_ns = tg_now_ns() +
+			    TG_READ_ONCE(verifier->config->credential_cache_ns);
 	return err == -ENOENT ? -EPERM : err;
 }
 

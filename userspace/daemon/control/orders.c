@@ -2,6 +2,7 @@
 /* The table of control requests, and those that take only a few lines. */
 #include "base/units.h"
 #include "daemon/control/order.h"
+#include "daemon/service/backup.h"
 
 int tg_order_json(struct tg_order *order, enum tg_json_type type,
 		  struct tg_json *value)
@@ -31,6 +32,21 @@ static int tg_order_reload(struct tg_order *order)
 {
 	return tg_gateway_reload(order->gateway, tg_order_out(order),
 				 &order->error);
+}
+
+static int tg_order_backup(struct tg_order *order)
+{
+	return tg_catalog_backup(&order->gateway->catalog, tg_order_out(order),
+				 &order->error);
+}
+
+static int tg_order_restore(struct tg_order *order)
+{
+	struct tg_json backup;
+
+	return tg_order_json(order, TG_JSON_OBJECT, &backup) ?:
+		       tg_catalog_restore(&order->gateway->catalog, &backup,
+					  &order->error);
 }
 
 static int tg_order_user_add(struct tg_order *order)
@@ -124,6 +140,8 @@ static const struct tg_order_kind tg_order_kinds[TG_CONTROL_TYPES] = {
 	[TG_CONTROL_STATUS] = { tg_order_status },
 	[TG_CONTROL_STATS] = { tg_order_stats },
 	[TG_CONTROL_RELOAD] = { tg_order_reload },
+	[TG_CONTROL_BACKUP] = { tg_order_backup, .blocks = true },
+	[TG_CONTROL_RESTORE] = { tg_order_restore, .blocks = true },
 	[TG_CONTROL_USER_ADD] = { tg_order_user_add, .blocks = true },
 	[TG_CONTROL_USER_PASSWD] = { tg_order_user_passwd, .blocks = true },
 	[TG_CONTROL_USER_DELETE] = { tg_order_user_delete, .blocks = true },

@@ -4,11 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "daemon/datapath/datapath.h"
 
 #define TG_REST_RETENTION_NS (15 * TG_NS_PER_S)
-#define TG_EXPIRIES_AT_ONCE 512
 
 #define TG_AT(member) offsetof(struct tg_datapath_config, member)
 
@@ -36,22 +34,17 @@ struct tg_class_name tg_class_name(const struct tg_datapath *datapath,
 	return full;
 }
 
-static int tg_kernel_failed(int err, struct tg_error *error)
-{
-	return err < 0 ? tg_fail(error, err, "%s", tidegate_error()) : 0;
-}
-
 static bool tg_class_is_rest(const struct tg_class_config *class)
 {
 	return strcmp(class->name, TG_REST_CLASS) == 0;
 }
 
-static bool tg_class_is_served(const struct tg_class_config *class)
+bool tg_class_is_served(const char *name)
 {
 	for (int i = 0; i < TG_BUS_CLASSES; i++)
-		if (strcmp(class->name, tg_bus_classes[i]) == 0)
+		if (strcmp(name, tg_bus_classes[i]) == 0)
 			return true;
-	return tg_class_is_rest(class);
+	return strcmp(name, TG_REST_CLASS) == 0;
 }
 
 struct tg_class_config *
@@ -97,7 +90,7 @@ int tg_datapath_config_check(const struct tg_datapath_config *config,
 	for (unsigned int i = 0; i < config->class_count; i++) {
 		const struct tg_class_config *class = &config->classes[i];
 
-		if (tg_class_is_served(class) &&
+		if (tg_class_is_served(class->name) &&
 		    tg_class_sets(class, TIDEGATE_SET_OWNER))
 			return tg_fail(
 				error, -EINVAL,
@@ -112,11 +105,11 @@ int tg_datapath_config_check(const struct tg_datapath_config *config,
 					class->name,
 					tidegate_setting_name(enforced[j]));
 	}
-	return 0;
+	return tg_tags_check(config, error);
 }
 
-static int tg_datapath_attach(struct tg_datapath *datapath,
-			      struct tg_error *error)
+int tg_datapath_each_device(struct tg_datapath *datapath,
+			    int (*act)(struct tg_datapath *, const char *))
 {
 	struct tg_str rest = tg_str(datapath->config->devices), word;
 	int err = 0;
@@ -124,11 +117,15 @@ static int tg_datapath_attach(struct tg_datapath *datapath,
 	while (!err && (word = tg_str_word(&rest)).len) {
 		char *device = tg_str_dup(word);
 
-		err = tidegate_attach(datapath->kernel, device, 0);
+		err = act(datapath, device);
 		free(device);
 	}
-	return tg_kernel_failed(
-		err ? err : tidegate_attach(datapath->kernel, "lo", 0), error);
+	return err ?: act(datapath, "lo");
+}
+
+static int tg_device_attach(struct tg_datapath *datapath, const char *device)
+{
+	return tidegate_attach(datapath->kernel, device, 0);
 }
 
 static bool tg_address_is_on(const union tg_address *listener,
@@ -210,27 +207,6 @@ static int tg_datapath_claim_rest(struct tg_datapath *datapath, uid_t owner)
 		     tidegate_class_set(datapath->kernel, name.text, &first, 0);
 }
 
-static int tg_datapath_tag(struct tg_datapath *datapath,
-			   const struct tg_addresses *listeners,
-			   const char *class_name, struct tg_error *error)
-{
-	const struct tg_class_name name = tg_class_name(datapath, class_name);
-	int err = 0;
-
-	for (unsigned int i = 0; !err && i < listeners->count; i++) {
-		const union tg_address *address = &listeners->list[i];
-
-		err = tg_datapath_check_cover(datapath, address, error);
-		if (!err)
-			err = tg_kernel_failed(
-				tidegate_tag_port(datapath->kernel,
-						  tg_address_port(address),
-						  name.text),
-				error);
-	}
-	return err;
-}
-
 static int tg_datapath_set_up(struct tg_datapath *datapath,
 			      const struct tg_addresses *rest,
 			      const struct tg_addresses *bus, uid_t owner,
@@ -249,21 +225,15 @@ static int tg_datapath_set_up(struct tg_datapath *datapath,
 	if (!err)
 		err = tg_datapath_set_classes(datapath, datapath->config,
 					      &owner);
-	if (err)
-		return tg_kernel_failed(err, error);
-
-	err = tg_datapath_attach(datapath, error);
 	if (!err)
-		err = tg_datapath_tag(datapath, rest, TG_REST_CLASS, error);
-	if (!err)
-		err = tg_datapath_tag(datapath, bus,
-				      tg_bus_classes[TG_CLASS_CLIENT], error);
-	return err;
+		err = tg_datapath_each_device(datapath, tg_device_attach);
+	return tg_kernel_failed(err, error) ?:
+		       tg_tags_set_up(datapath, rest, bus, error);
 }
 
 /* The kernel has the last word, since the CLI can change a class too. */
-static void tg_datapath_read_retention(struct tg_datapath *datapath,
-				       const struct tg_datapath_config *config)
+void tg_datapath_read_retention(struct tg_datapath *datapath,
+				const struct tg_datapath_config *config)
 {
 	struct tidegate_class class;
 
@@ -302,54 +272,6 @@ int tg_datapath_open(struct tg_datapath *datapath,
 	return err;
 }
 
-static void tg_datapath_read_events(uv_poll_t *poll, int status, int events)
-{
-	struct tg_datapath *datapath = tg_container_of(poll, struct tg_datapath,
-						       poll);
-	uint64_t cookies[TG_EXPIRIES_AT_ONCE];
-	struct tidegate_event event;
-	unsigned int count = 0;
-	int result;
-
-	while ((result = tidegate_events_read(datapath->events, &event)) > 0) {
-		if (event.type == TIDEGATE_EVENT_EXPIRED) {
-			cookies[count++] = event.conn.info.cookie;
-		} else if (event.type == TIDEGATE_EVENT_CLASS_CHANGED) {
-			tg_datapath_read_retention(datapath, NULL);
-			datapath->retention_changed(datapath);
-		} else if (event.type == TIDEGATE_EVENT_CLASS_DELETED) {
-			tg_log("the class %s was deleted, so its connections are neither limited nor retired",
-			       event.conn.class_name);
-		}
-		if (count == TG_EXPIRIES_AT_ONCE) {
-			datapath->expired(datapath, cookies, count);
-			count = 0;
-		}
-	}
-	if (count)
-		datapath->expired(datapath, cookies, count);
-	if (result < 0)
-		tg_log("cannot read the kernel's events: %s", tidegate_error());
-	/* libuv stops watching a socket that reports lost messages. */
-	if (status < 0)
-		uv_poll_start(poll, UV_READABLE, tg_datapath_read_events);
-}
-
-void tg_datapath_start(struct tg_datapath *datapath, struct tg_loop *loop)
-{
-	if (!datapath->events)
-		return;
-	uv_poll_init(&loop->uv, &datapath->poll,
-		     tidegate_events_fd(datapath->events));
-	uv_poll_start(&datapath->poll, UV_READABLE, tg_datapath_read_events);
-}
-
-void tg_datapath_stop(struct tg_datapath *datapath)
-{
-	if (datapath->events)
-		uv_poll_stop(&datapath->poll);
-}
-
 int tg_datapath_reload(struct tg_datapath *datapath,
 		       const struct tg_datapath_config *wanted,
 		       struct tg_error *error)
@@ -360,11 +282,10 @@ int tg_datapath_reload(struct tg_datapath *datapath,
 		return tg_fail(
 			error, -EINVAL,
 			"turning the data path on or off needs a restart");
-	if (datapath->kernel)
+	if (datapath->kernel && !datapath->unloaded)
 		err = tg_kernel_failed(
 			tg_datapath_set_classes(datapath, wanted, NULL), error);
 	tg_datapath_read_retention(datapath, wanted);
-	datapath->retention_changed(datapath);
 	return err;
 }
 

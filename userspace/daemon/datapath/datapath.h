@@ -8,6 +8,7 @@
 #include "libtidegate/tidegate.h"
 
 #define TG_MAX_CLASSES 64
+#define TG_MAX_TAGS 256
 #define TG_REST_CLASS "rest"
 
 enum tg_bus_class {
@@ -31,12 +32,20 @@ static inline bool tg_class_sets(const struct tg_class_config *class,
 	return class->settings.given & 1U << setting;
 }
 
-/* [datapath], and the classes. */
+/* [tag NAME] */
+struct tg_tag_config {
+	char name[TIDEGATE_NAME_SIZE];
+	struct tidegate_rule rule; /* its class has no prefix yet */
+};
+
+/* [datapath], with the classes and tags. */
 struct tg_datapath_config {
 	char *devices; /* empty: the kernel takes no part */
 	char *prefix;
 	struct tg_class_config classes[TG_MAX_CLASSES];
 	unsigned int class_count;
+	struct tg_tag_config tags[TG_MAX_TAGS];
+	unsigned int tag_count;
 };
 
 extern const struct tg_option tg_datapath_options[];
@@ -46,14 +55,24 @@ struct tg_datapath {
 	/* Set by its owner, before tg_datapath_start(). */
 	void (*expired)(struct tg_datapath *datapath, const uint64_t *cookies,
 			unsigned int count);
-	void (*retention_changed)(struct tg_datapath *datapath);
+	void (*changed)(struct tg_datapath *datapath); /* retention or fault */
 
 	uint64_t retention_ns; /* of REST connections; 0: for ever */
 	const struct tg_datapath_config *config;
 	struct tidegate *kernel; /* NULL without devices */
 	struct tidegate_events *events;
 	uv_poll_t poll;
+	uv_timer_t recheck;
+
+	/* Any thread may read these. */
+	const char *fault; /* why rates are not enforced as set up, or NULL */
+	bool unloaded;
 };
+
+static inline int tg_kernel_failed(int err, struct tg_error *error)
+{
+	return err < 0 ? tg_fail(error, err, "%s", tidegate_error()) : 0;
+}
 
 struct tg_class_name {
 	char text[2 * TIDEGATE_NAME_SIZE];
@@ -70,6 +89,10 @@ tg_datapath_config_class(struct tg_datapath_config *config, const char *name,
 tg_must_check int tg_datapath_config_set(struct tg_datapath_config *config,
 					 const char *class_name,
 					 const char *key, const char *value,
+					 struct tg_error *error);
+tg_must_check int tg_datapath_config_tag(struct tg_datapath_config *config,
+					 const char *name, const char *key,
+					 const char *value,
 					 struct tg_error *error);
 tg_must_check int
 tg_datapath_config_check(const struct tg_datapath_config *config,
@@ -101,5 +124,34 @@ tg_must_check int tg_datapath_reload(struct tg_datapath *datapath,
 
 /* The devices stay attached: without privilege, nothing can be undone. */
 void tg_datapath_close(struct tg_datapath *datapath);
+
+/* Any thread may call these two. Without a data path, they add nothing. */
+
+/* Adds the kernel's counters, as "datapath", to an open JSON object. */
+void tg_datapath_stats(const struct tg_datapath *datapath, struct tg_buf *out);
+
+/* Adds the busiest connections of its classes to an open JSON array. */
+void tg_datapath_busiest(const struct tg_datapath *datapath,
+			 struct tg_buf *out);
+
+/* What the files of this folder share. */
+
+/* True for the classes of the daemon's own connections. */
+bool tg_class_is_served(const char *name);
+
+/* Stops at the first failure of act(), and returns it. lo comes last. */
+int tg_datapath_each_device(struct tg_datapath *datapath,
+			    int (*act)(struct tg_datapath *, const char *));
+
+/* config is for when there is no kernel to ask. */
+void tg_datapath_read_retention(struct tg_datapath *datapath,
+				const struct tg_datapath_config *config);
+
+tg_must_check int tg_tags_check(const struct tg_datapath_config *config,
+				struct tg_error *error);
+tg_must_check int tg_tags_set_up(struct tg_datapath *datapath,
+				 const struct tg_addresses *rest,
+				 const struct tg_addresses *bus,
+				 struct tg_error *error);
 
 #endif /* TG_DATAPATH_H */

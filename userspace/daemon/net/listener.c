@@ -106,7 +106,7 @@ static void tg_acceptor_admit(struct tg_acceptor *acceptor, int fd)
 	if (count > TG_READ_ONCE(listener->max_connections) ||
 	    (listener->sibling &&
 	     count + TG_READ_ONCE(listener->sibling->connections) >
-		     listener->max_together)) {
+		     TG_READ_ONCE(listener->max_together))) {
 		/* Unread input would turn the close into a reset. */
 		recv(fd, NULL, INT_MAX, MSG_TRUNC);
 		send(fd, listener->refusal.data, listener->refusal.len,

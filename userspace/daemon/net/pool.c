@@ -188,6 +188,8 @@ static void *tg_pool_thread(void *context)
 		struct tg_lane *lane = tg_pool_next_lane(pool);
 
 		pool->seekers--;
+		if (pool->stats.threads > pool->max_threads)
+			break;
 		if (lane)
 			tg_pool_serve(pool, lane);
 		else if (pool->stopping || !tg_pool_sleep(pool, &self))
@@ -195,6 +197,8 @@ static void *tg_pool_thread(void *context)
 	}
 	if (!--pool->stats.threads)
 		pthread_cond_signal(&pool->empty);
+	if (tg_pool_next_lane(pool))
+		tg_pool_summon(pool);
 	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
@@ -216,6 +220,19 @@ void tg_pool_destroy(struct tg_pool *pool)
 		tg_pool_rouse(pool);
 	while (pool->stats.threads)
 		pthread_cond_wait(&pool->empty, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void tg_pool_resize(struct tg_pool *pool, unsigned int max_threads,
+		    uint64_t idle_ns)
+{
+	pthread_mutex_lock(&pool->lock);
+	TG_WRITE_ONCE(pool->max_threads, max_threads);
+	pool->idle_ns = idle_ns;
+	while (pool->stats.idle)
+		tg_pool_rouse(pool);
+	if (tg_pool_next_lane(pool))
+		tg_pool_summon(pool);
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -311,8 +328,9 @@ struct tg_job *tg_pool_take_excess(struct tg_pool *pool, uint64_t max)
 	struct tg_list *link;
 
 	pthread_mutex_lock(&pool->lock);
-	spare = pool->max_threads - pool->stats.threads + pool->stats.idle +
-		pool->seekers;
+	spare = pool->max_threads -
+		TG_MIN(pool->stats.threads, pool->max_threads) +
+		pool->stats.idle + pool->seekers;
 	tg_list_for_each(link, &pool->lanes) {
 		struct tg_lane *lane = tg_container_of(link, struct tg_lane,
 						       link);

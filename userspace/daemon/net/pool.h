@@ -63,6 +63,10 @@ void tg_pool_init(struct tg_pool *pool);
 /* Finishes the jobs that it has, and waits for its threads to end. */
 void tg_pool_destroy(struct tg_pool *pool);
 
+/* Threads past the new limit end once their work is done. */
+void tg_pool_resize(struct tg_pool *pool, unsigned int max_threads,
+		    uint64_t idle_ns);
+
 void tg_pool_add_lane(struct tg_pool *pool, struct tg_lane *lane);
 
 /* Called on job->loop, where job->done is called after the work. */

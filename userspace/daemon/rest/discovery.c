@@ -93,7 +93,8 @@ static void tg_describe_basics(struct tg_request *request,
 
 enum tg_http_status tg_list_services(struct tg_request *request)
 {
-	const bool db2_11 = request->server->rest->config->db2_11_discovery;
+	const bool db2_11 =
+		TG_READ_ONCE(request->server->rest->config->db2_11_discovery);
 	struct tg_buf *out = tg_reply_body(request);
 	struct tg_list services, *link;
 	struct tg_json body;

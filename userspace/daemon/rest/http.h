@@ -110,6 +110,13 @@ static inline struct tg_str tg_http_get(const struct tg_http *http,
 	return text;
 }
 
+static inline enum tg_http_field
+tg_http_correlation_field(const struct tg_http *http)
+{
+	return tg_http_has(http, TG_HTTP_CORR_TOKEN) ? TG_HTTP_CORR_TOKEN :
+						       TG_HTTP_CORRELATION_ID;
+}
+
 /* As it is spelled in a request. */
 const char *tg_http_field_name(enum tg_http_field field);
 

@@ -99,7 +99,8 @@ static void tg_reply_write_cors(const struct tg_request *request,
 	const struct tg_http *http = &request->http;
 
 	/* What is open to every page never gets the browser's own logins. */
-	if (strcmp(request->server->rest->config->cors_origins, "*") == 0) {
+	if (strcmp(TG_READ_ONCE(request->server->rest->config->cors_origins),
+		   "*") == 0) {
 		tg_buf_add(out, TG_STR("Access-Control-Allow-Origin: *\r\n"));
 	} else {
 		tg_reply_echo(out, "Access-Control-Allow-Origin",
@@ -155,7 +156,10 @@ void tg_reply_write_head(struct tg_request *request, enum tg_http_status status,
 		tg_buf_add(out, TG_STR(TG_RETRY));
 
 	if (status != TG_HTTP_NO_CONTENT) {
-		tg_buf_add(out, TG_STR(TG_JSON_TYPE "Content-Length: "));
+		tg_buf_add(out, request->page && status == TG_HTTP_OK ?
+					tg_str(request->page->headers) :
+					TG_STR(TG_JSON_TYPE));
+		tg_buf_add(out, TG_STR("Content-Length: "));
 		tg_buf_add(out,
 			   (struct tg_str){ digits, tg_put_uint(digits, len) -
 							    digits });

@@ -32,9 +32,13 @@ struct tg_request {
 	struct tg_rest_server *server;
 	struct tg_client *client; /* NULL once that has closed */
 	enum tg_request_state state;
-	const char *allow; /* the methods, for a reply of 405 */
-	bool last;	   /* the connection closes after the reply */
-	bool cross_origin; /* from an origin that is allowed */
+	const char *allow;	    /* the methods, for a reply of 405 */
+	bool last;		    /* the connection closes after the reply */
+	bool cross_origin;	    /* from an origin that is allowed */
+	bool admitted;		    /* login has its identity */
+	bool called;		    /* call has its registers */
+	const struct tg_page *page; /* that it asks for, or NULL */
+	uint64_t started_ns;
 	uint64_t streamed;
 
 	struct tg_http http;
@@ -71,6 +75,12 @@ void tg_request_continue(struct tg_request *request);
 /* The request has become a call, which a client that leaves cancels. */
 void tg_request_calling(struct tg_request *request);
 
+/* access_log.c */
+
+void tg_access_log_add(struct tg_request *request, enum tg_http_status status,
+		       uint64_t spent_ns);
+void tg_access_log_flush(struct tg_deferred *deferred);
+
 /* reply.c */
 
 void tg_reply_write_head(struct tg_request *request, enum tg_http_status status,
@@ -90,6 +100,9 @@ enum tg_http_status tg_http_status_of(int err);
 /* route.c: each ends in tg_reply() or tg_request_continue(), now or later. */
 
 void tg_route(struct tg_request *request);
+
+/* Its target, without any scheme and host. */
+struct tg_str tg_request_path(const struct tg_request *request);
 
 /* Parses the body as an object; on failure the reply is described already. */
 tg_must_check bool tg_request_json(struct tg_request *request,

@@ -105,14 +105,15 @@ static void tg_chore_start(struct tg_request *request,
 			   enum tg_http_status (*chore)(struct tg_request *))
 {
 	const struct tg_rest *rest = request->server->rest;
+	const char *base_url = TG_READ_ONCE(rest->config->base_url);
 	struct tg_str host = tg_http_get(&request->http, TG_HTTP_HOST);
 	const struct tg_address_text own =
 		tg_address_format(&rest->listener.addresses.list[0]);
 
 	if (!host.len)
 		host = tg_str(own.text);
-	if (rest->config->base_url[0])
-		tg_buf_add(&request->base_url, tg_str(rest->config->base_url));
+	if (base_url[0])
+		tg_buf_add(&request->base_url, tg_str(base_url));
 	else
 		tg_buf_printf(&request->base_url, "http%s://%.*s",
 			      rest->tls ? "s" : "", (int)host.len, host.data);
@@ -184,8 +185,8 @@ static bool tg_read_client_info(struct tg_request *request)
 		enum tg_http_field field = tg_client_info[i].field;
 		struct tg_str text;
 
-		if (field == TG_HTTP_CORR_TOKEN && !tg_http_has(http, field))
-			field = TG_HTTP_CORRELATION_ID;
+		if (field == TG_HTTP_CORR_TOKEN)
+			field = tg_http_correlation_field(http);
 		if (!tg_http_has(http, field))
 			continue;
 		text = tg_http_get(http, field);
@@ -217,6 +218,7 @@ static void tg_route_call(struct tg_request *request)
 	}
 	call->service = request->lookup.service;
 	call->done = tg_call_answered;
+	request->called = true;
 	if (tg_call_start(request->server->runner, call))
 		tg_call_answered(call);
 	else
@@ -312,7 +314,7 @@ static void tg_route_services(struct tg_request *request, struct tg_str path)
 		tg_route_service(request, path);
 }
 
-static struct tg_str tg_request_path(const struct tg_request *request)
+struct tg_str tg_request_path(const struct tg_request *request)
 {
 	struct tg_str path = tg_http_get(&request->http, TG_HTTP_TARGET);
 
@@ -320,6 +322,37 @@ static struct tg_str tg_request_path(const struct tg_request *request)
 		while (path.len && path.data[0] != '/')
 			path = (struct tg_str){ path.data + 1, path.len - 1 };
 	return path;
+}
+
+static enum tg_http_status tg_write_page(struct tg_request *request)
+{
+	request->page->write(request->server->rest->page_context,
+			     tg_reply_body(request));
+	return TG_HTTP_OK;
+}
+
+static void tg_route_document(struct tg_request *request, struct tg_str path)
+{
+	const struct tg_page *page = request->server->rest->pages;
+
+	while (page->path && !tg_str_equal(path, tg_str(page->path)))
+		page++;
+	request->page = page->path ? page : NULL;
+
+	if (!page->path && !tg_str_equal(path, TG_STR("/openapi.json")))
+		tg_reply_error(request, TG_HTTP_NOT_FOUND,
+			       "there is nothing at %.*s; GET " TG_SERVICES_PATH
+			       " lists the services",
+			       TG_STR_ARG(path));
+	else if (!tg_request_reads(request))
+		tg_refuse_method(request, "GET, HEAD");
+	else if (page->for_admins && !request->login.identity.admin)
+		tg_reply_error(request, TG_HTTP_FORBIDDEN,
+			       "%s is for administrators; log in as one",
+			       page->path);
+	else
+		tg_chore_start(request,
+			       page->path ? tg_write_page : tg_describe_api);
 }
 
 static void tg_route_known_caller(struct tg_request *request)
@@ -336,15 +369,8 @@ static void tg_route_known_caller(struct tg_request *request)
 		tg_route_services(request, path);
 	else if (tg_str_equal(path, TG_STR(TG_SERVICES_PATH)))
 		tg_route_services(request, TG_STR(""));
-	else if (!tg_str_equal(path, TG_STR("/openapi.json")))
-		tg_reply_error(request, TG_HTTP_NOT_FOUND,
-			       "there is nothing at %.*s; GET " TG_SERVICES_PATH
-			       " lists the services",
-			       TG_STR_ARG(path));
-	else if (tg_request_reads(request))
-		tg_chore_start(request, tg_describe_api);
 	else
-		tg_refuse_method(request, "GET, HEAD");
+		tg_route_document(request, path);
 }
 
 static void tg_logged_in(struct tg_login *login, int status,
@@ -353,6 +379,7 @@ static void tg_logged_in(struct tg_login *login, int status,
 	struct tg_request *request = tg_container_of(login, struct tg_request,
 						     login);
 
+	request->admitted = !status;
 	if (status)
 		tg_reply_error(request, tg_http_status_of(status), "%s",
 			       error->text);
@@ -394,7 +421,8 @@ static bool tg_origin_is_allowed(struct tg_request *request)
 {
 	const struct tg_rest_config *config = request->server->rest->config;
 	struct tg_str origin = tg_http_get(&request->http, TG_HTTP_ORIGIN);
-	struct tg_str allowed = tg_str(config->cors_origins), word;
+	struct tg_str allowed = tg_str(TG_READ_ONCE(config->cors_origins)),
+		      word;
 
 	while ((word = tg_str_word(&allowed)).len)
 		if (tg_str_equal_nocase(word, origin) ||
@@ -412,7 +440,7 @@ const char *tg_rest_fault(const struct tg_rest *rest)
 		return "the catalog is not available";
 	if (!tg_dispatcher_is_ready(rest->dispatcher))
 		return "a database is not available";
-	return NULL;
+	return TG_READ_ONCE(rest->datapath->fault);
 }
 
 static void tg_route_probe(struct tg_request *request, bool readiness)
@@ -446,7 +474,8 @@ static bool tg_certificate_has_lapsed(struct tg_request *request)
 static bool tg_is_blind_post(const struct tg_request *request)
 {
 	return request->cross_origin && tg_request_is(request, HTTP_POST) &&
-	       strcmp(request->server->rest->config->cors_origins, "*") == 0 &&
+	       strcmp(TG_READ_ONCE(request->server->rest->config->cors_origins),
+		      "*") == 0 &&
 	       !tg_str_equal_nocase(tg_request_media_type(request),
 				    TG_STR("application/json"));
 }

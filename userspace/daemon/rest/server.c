@@ -25,6 +25,11 @@
 /* A report of expiry is out of date if the connection was used this lately. */
 #define TG_EXPIRY_RACE_MS 250
 
+const uint32_t tg_latency_bounds_us[TG_LATENCY_BUCKETS - 1] = {
+	100,   250,   500,    1000,   2500,    5000,	10000,
+	25000, 50000, 100000, 250000, 1000000, 5000000, 30000000,
+};
+
 static struct tg_client *tg_client_of(struct tg_conn *conn)
 {
 	return tg_container_of(conn, struct tg_client, conn);
@@ -47,10 +52,14 @@ static struct tg_request *tg_request_begin(struct tg_client *client)
 	request->server = server;
 	request->client = client;
 	request->state = TG_REQUEST_ARRIVING;
+	request->started_ns = tg_now_ns();
 	request->allow = NULL;
+	request->page = NULL;
+	request->admitted = request->called = false;
 	request->last = request->cross_origin = false;
 	request->call.overloaded = false;
-	tg_http_begin(&request->http, server->rest->config->max_body);
+	tg_http_begin(&request->http,
+		      TG_READ_ONCE(server->rest->config->max_body));
 	client->request = request;
 	TG_COUNT(server->stats.active, 1);
 	return request;
@@ -134,6 +143,28 @@ static void tg_request_stream(struct tg_request *request)
 		tg_client_await_progress(client);
 }
 
+static void tg_request_account(struct tg_request *request,
+			       enum tg_http_status status)
+{
+	const uint64_t spent_ns = tg_now_ns() - request->started_ns;
+	struct tg_rest_stats *stats = &request->server->stats;
+	size_t bucket = 0;
+
+	TG_COUNT(stats->requests, 1);
+	if (status >= TG_HTTP_FAILED)
+		TG_COUNT(stats->server_errors, 1);
+	else if (status >= TG_HTTP_BAD_REQUEST)
+		TG_COUNT(stats->client_errors, 1);
+
+	while (bucket < TG_ARRAY_SIZE(tg_latency_bounds_us) &&
+	       spent_ns > tg_latency_bounds_us[bucket] * TG_NS_PER_US)
+		bucket++;
+	TG_COUNT(stats->latency[bucket], 1);
+	TG_COUNT(stats->latency_ns, spent_ns);
+	if (TG_READ_ONCE(request->server->rest->access_log.on))
+		tg_access_log_add(request, status, spent_ns);
+}
+
 void tg_reply(struct tg_request *request, enum tg_http_status status)
 {
 	struct tg_rest_server *server = request->server;
@@ -143,11 +174,7 @@ void tg_reply(struct tg_request *request, enum tg_http_status status)
 	if (tg_reply_body(request)->failed)
 		status = tg_reply_describe(request, TG_HTTP_UNAVAILABLE,
 					   "no memory for the reply");
-	TG_COUNT(server->stats.requests, 1);
-	if (status >= TG_HTTP_FAILED)
-		TG_COUNT(server->stats.server_errors, 1);
-	else if (status >= TG_HTTP_BAD_REQUEST)
-		TG_COUNT(server->stats.client_errors, 1);
+	tg_request_account(request, status);
 	if (!client || client->conn.closing) {
 		tg_request_end(request);
 		return;
@@ -336,9 +363,10 @@ static void tg_client_too_slow(struct tg_timeout *timeout)
 
 	TG_COUNT(client->server->stats.timed_out, 1);
 	tg_conn_pause(&client->conn);
-	tg_reply_error(client->request, TG_HTTP_TIMEOUT,
-		       "the request stopped arriving for request_timeout (%s)",
-		       tg_format_time(config->request_timeout_ns).text);
+	tg_reply_error(
+		client->request, TG_HTTP_TIMEOUT,
+		"the request stopped arriving for request_timeout (%s)",
+		tg_format_time(TG_READ_ONCE(config->request_timeout_ns)).text);
 }
 
 /* A throttled socket is seldom writable, so ask what the peer has received. */
@@ -389,39 +417,47 @@ static void tg_rest_accepted(struct tg_acceptor *acceptor, int fd)
 	tg_list_append(&server->clients, &client->link);
 	tg_timeout_init(&client->timeout);
 	tg_timeout_start(&client->timeout, &server->idle);
-	if (rest->kernel_retires)
+	if (rest->datapath->kernel)
 		tg_conn_watch(&client->conn);
 }
 
 void tg_rest_server_start(struct tg_rest_server *server)
 {
-	const struct tg_rest_config *config = server->rest->config;
 	struct tg_loop *loop = server->loop;
 
 	tg_list_init(&server->clients);
 	tg_list_init(&server->spare_requests);
 	tg_timeouts_init(&server->idle, loop, 0, tg_client_retire);
-	tg_timeouts_init(&server->arriving, loop, config->request_timeout_ns,
-			 tg_client_too_slow);
-	tg_timeouts_init(&server->sending, loop,
-			 config->stall_timeout_ns / TG_STALL_LOOKS,
+	tg_timeouts_init(&server->arriving, loop, 0, tg_client_too_slow);
+	tg_timeouts_init(&server->sending, loop, 0,
 			 tg_client_look_for_progress);
 	tg_timeouts_init(&server->abandoned, loop, TG_ABANDON_NS,
 			 tg_client_abandoned);
 	tg_timeouts_init(&server->lingering, loop, TG_LINGER_NS,
 			 tg_client_lingered);
 	uv_timer_init(&loop->uv, &server->last_call);
+	tg_deferred_init(&server->flush_log, tg_access_log_flush);
 	tg_acceptor_start(&server->acceptor, &server->rest->listener, loop,
 			  tg_rest_accepted);
 }
 
-void tg_rest_server_set_retention(struct tg_rest_server *server,
-				  uint64_t retention_ns)
+void tg_rest_server_configure(struct tg_rest_server *server,
+			      uint64_t retention_ns)
 {
+	const struct tg_rest_config *config = server->rest->config;
+	const struct tg_datapath *datapath = server->rest->datapath;
+	const bool kernel_retires = datapath->kernel &&
+				    !TG_READ_ONCE(datapath->fault);
+
 	server->retention_ns = retention_ns;
 	server->headers_time = 0;
-	if (!server->rest->kernel_retires)
-		tg_timeouts_set_period(&server->idle, retention_ns);
+	tg_timeouts_set_period(&server->idle,
+			       kernel_retires ? 0 : retention_ns);
+	tg_timeouts_set_period(&server->arriving,
+			       TG_READ_ONCE(config->request_timeout_ns));
+	tg_timeouts_set_period(&server->sending,
+			       TG_READ_ONCE(config->stall_timeout_ns) /
+				       TG_STALL_LOOKS);
 }
 
 static void tg_rest_server_close(struct tg_rest_server *server, bool all)
@@ -463,6 +499,9 @@ void tg_rest_server_destroy(struct tg_rest_server *server)
 		tg_request_reset(request, 0);
 		free(request);
 	}
+	if (server->log_lines.len)
+		tg_access_log_flush(&server->flush_log);
+	tg_buf_free(&server->log_lines);
 	tg_buf_free(&server->date_header);
 	tg_buf_free(&server->keep_alive_headers);
 }

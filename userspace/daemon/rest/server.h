@@ -3,17 +3,20 @@
 #define TG_REST_SERVER_H
 
 #include "daemon/auth/gate.h"
+#include "daemon/datapath/datapath.h"
 #include "daemon/net/listener.h"
 #include "daemon/net/timeout.h"
 #include "daemon/net/tls.h"
+#include "daemon/rest/access_log.h"
 #include "daemon/service/directory.h"
 #include "daemon/service/dispatch.h"
 
-/* [rest] */
+/* [rest]. A reload changes all but listen and package_cache. */
 struct tg_rest_config {
 	char *listen;
 	char *base_url;	    /* empty: as the request names this host */
 	char *cors_origins; /* empty: none */
+	char *access_log;
 	uint64_t max_connections;
 	uint64_t max_body;
 	uint64_t request_timeout_ns;
@@ -24,6 +27,14 @@ struct tg_rest_config {
 
 extern const struct tg_option tg_rest_options[];
 
+/* A URL that is not a service. A table of them ends with one without a path. */
+struct tg_page {
+	const char *path;
+	const char *headers; /* its Content-Type and any more, each with CRLF */
+	bool for_admins;
+	void (*write)(void *context, struct tg_buf *out); /* it may block */
+};
+
 /* What the loops that serve REST share. Its owner fills it in. */
 struct tg_rest {
 	const struct tg_rest_config *config;
@@ -32,8 +43,16 @@ struct tg_rest {
 	struct tg_catalog *catalog;
 	struct tg_dispatcher *dispatcher;
 	struct tg_lane *chores; /* for creating and describing services */
-	bool kernel_retires;	/* it reports the idle connections */
+	const struct tg_datapath *datapath;
+	const struct tg_page *pages;
+	void *page_context;
+	struct tg_access_log access_log;
 };
+
+#define TG_LATENCY_BUCKETS 15
+
+/* The longest time in each bucket but the last, which has no end. */
+extern const uint32_t tg_latency_bounds_us[TG_LATENCY_BUCKETS - 1];
 
 struct tg_rest_stats {
 	uint64_t requests;
@@ -44,6 +63,9 @@ struct tg_rest_stats {
 	uint64_t timed_out;
 	uint64_t stalled;
 	uint64_t hung_up;
+	/* From a request's first byte until its reply is ready. */
+	uint64_t latency[TG_LATENCY_BUCKETS];
+	uint64_t latency_ns; /* of all together */
 };
 
 /* One loop's part. */
@@ -74,6 +96,9 @@ struct tg_rest_server {
 	struct tg_buf date_header;
 	struct tg_buf keep_alive_headers;
 
+	struct tg_buf log_lines; /* of this turn */
+	struct tg_deferred flush_log;
+
 	struct tg_rest_stats stats;
 };
 
@@ -85,9 +110,12 @@ const char *tg_rest_fault(const struct tg_rest *rest);
 
 void tg_rest_server_start(struct tg_rest_server *server);
 
-/* How long an inactive connection is kept; 0 is for ever. */
-void tg_rest_server_set_retention(struct tg_rest_server *server,
-				  uint64_t retention_ns);
+/*
+ * Follows a change of the config or the data path. An inactive connection is
+ * kept for retention_ns; 0 is for ever.
+ */
+void tg_rest_server_configure(struct tg_rest_server *server,
+			      uint64_t retention_ns);
 
 /* Accepts no more, and gives the requests that it has this long to finish. */
 void tg_rest_server_stop(struct tg_rest_server *server, uint64_t grace_ns);

@@ -182,7 +182,7 @@ static void tg_database_note_attempt(struct tg_database *database,
 	pthread_mutex_unlock(&database->lock);
 
 	if (error && !was_down)
-		tg_log("%s", error->text);
+		tg_log_error("%s", error->text);
 	else if (!error && was_down)
 		tg_log("database %s is available again", database->source.name);
 }

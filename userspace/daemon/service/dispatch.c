@@ -89,6 +89,15 @@ int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 	return 0;
 }
 
+void tg_dispatcher_configure(struct tg_dispatcher *dispatcher)
+{
+	const struct tg_dispatch_config *config = dispatcher->config;
+
+	tg_pool_resize(&dispatcher->workers, config->max_workers,
+		       config->worker_idle_ns);
+	TG_WRITE_ONCE(dispatcher->space.max_bytes, config->max_spool);
+}
+
 void tg_dispatcher_close(struct tg_dispatcher *dispatcher)
 {
 	if (!dispatcher->targets)
@@ -113,7 +122,8 @@ struct tg_target *tg_dispatcher_find(const struct tg_dispatcher *dispatcher,
 
 void tg_dispatcher_tend(struct tg_dispatcher *dispatcher)
 {
-	const uint64_t idle_ns = dispatcher->config->worker_idle_ns;
+	const uint64_t idle_ns =
+		TG_READ_ONCE(dispatcher->config->worker_idle_ns);
 	const uint64_t now_ns = tg_now_ns();
 
 	for (unsigned int i = 0; i < dispatcher->target_count; i++) {
@@ -136,7 +146,8 @@ bool tg_dispatcher_is_ready(const struct tg_dispatcher *dispatcher)
 static bool tg_call_sweep(struct tg_job *job, bool running, void *context)
 {
 	const struct tg_dispatcher *dispatcher = context;
-	const uint64_t max_wait_ns = dispatcher->config->max_wait_ns;
+	const uint64_t max_wait_ns =
+		TG_READ_ONCE(dispatcher->config->max_wait_ns);
 	struct tg_call *call = tg_call_of(job);
 
 	if (running)
@@ -217,7 +228,7 @@ bool tg_dispatcher_cancel(struct tg_dispatcher *dispatcher, uint64_t id)
 /* As in Db2, a full queue loses the call that has waited longest. */
 static void tg_dispatcher_shed(struct tg_dispatcher *dispatcher)
 {
-	const uint64_t max_queue = dispatcher->config->max_queue;
+	const uint64_t max_queue = TG_READ_ONCE(dispatcher->config->max_queue);
 	struct tg_call *call;
 	struct tg_job *job;
 
@@ -410,11 +421,13 @@ static int tg_call_adopt_service(struct tg_call *call)
 	call->package_key = tg_service_setup(service, &call->run);
 	if (service->identity)
 		call->run.user = call->registers[TG_REGISTER_SQLID].data;
-	call->time_limit_ns = service->time_limit_ns ? service->time_limit_ns :
-						       config->time_limit_ns;
+	call->time_limit_ns = service->time_limit_ns ?
+				      service->time_limit_ns :
+				      TG_READ_ONCE(config->time_limit_ns);
 	call->result.form = TG_RESULT_SERVICE;
-	call->result.max_bytes = service->max_reply ? service->max_reply :
-						      config->max_reply;
+	call->result.max_bytes = service->max_reply ?
+					 service->max_reply :
+					 TG_READ_ONCE(config->max_reply);
 	return 0;
 }
 

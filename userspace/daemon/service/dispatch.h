@@ -66,6 +66,9 @@ tg_must_check int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 				     struct tg_error *error);
 void tg_dispatcher_close(struct tg_dispatcher *dispatcher);
 
+/* Follows a change of its config. */
+void tg_dispatcher_configure(struct tg_dispatcher *dispatcher);
+
 struct tg_target *tg_dispatcher_find(const struct tg_dispatcher *dispatcher,
 				     const char *database,
 				     struct tg_error *error);
