@@ -156,4 +156,16 @@ test_every_byte_arrives_in_order()
 	wait_for 30 counter_is .bus.buffered 0
 }
 
+test_a_stop_tells_clients_to_move()
+{
+	start_bus
+	join modern app '"protocol":1'
+	join old
+	kill "$GATEWAY"
+	next_line modern
+	expect_match notice "$LINE" '^INFO .*"ldm":true'
+	expect_last_words modern ''
+	expect_last_words old ''
+}
+
 run_cases 4

@@ -85,7 +85,7 @@ evil\"\\xc2\\x9b GET /services 200 \\xc2\\x9b2J\\xff
  GET /healthz 200 
    400 "
 	expect_match peer "$(jq -r .peer "$log")" '^127\.0\.0\.1:[0-9]+'
-	expect_eq 'secrets and controls' "$(LC_ALL=C grep -c 'hush\|secret\|[^ -~]' "$log")" 0
+	expect_eq 'secrets and controls' "$(LC_ALL=C grep -c 'hush\|secret\|[^ -~]' "$log" || true)" 0
 }
 
 test_a_reload_opens_the_access_log_again()

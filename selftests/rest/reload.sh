@@ -93,9 +93,10 @@ test_reloads_under_load_drop_nothing()
 	publish one 'SELECT :id AS n'
 	hammer --port "$PORT" --path /services/t/one --login "$LOGIN" --seconds 2 > /dev/null &
 	load=$!
-	for ((i = 1; i == 1 || $(jobs -rp | grep -cx $load); i++)); do
+	for ((i = 1; i < 1000; i++)); do
 		reload_with "max_workers = $((i % 5 + 1))" "cors_origins = https://$i.test" \
 			"access_log = $WORK/log$((i % 2))"
+		[[ $(jobs -rp) == *$load* ]] || break
 	done
 	wait $load
 	stop_gateway

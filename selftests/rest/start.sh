@@ -26,6 +26,10 @@ test_faults_name_the_file_and_the_line()
 	[rest]\ncors_origins = https://a.example/|bad.conf:2: cors_origins
 	[class rest]\nrate = 1mbps|bad.conf:2: .*mbps
 	[class rest]\nrate = 1MB/s|only the kernel can enforce; set devices
+	[tag a]\nport = 80\nclass = rest|\[tag a\] needs devices
+	[tag a]\nprot = 80|bad.conf:2: .*prot
+	[datapath]\ndevices = lo\n[tag a]\nport = 80|\[tag a\] needs a class
+	[datapath]\ndevices = lo\n[tag a]\nport = 80\nclass = web|add \[class web\]
 	[database]\npath = x|bad.conf:2: write \[database NAME\]
 	[database x]\nengine = oracle|bad.conf:2: engine: 'oracle' is not one of
 	[tls]\ncertificate = /nowhere.pem|certificate: /nowhere.pem: No such file

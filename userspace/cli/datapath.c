@@ -50,7 +50,8 @@ enum tg_exit tg_cli_result(struct tg_cli *cli, int err)
 {
 	if (err >= 0)
 		return TG_EXIT_DONE;
-	return tg_fail(&cli->error, TG_EXIT_FAILED, "%s", tidegate_error());
+	return tg_fail(&cli->error, TG_EXIT_FAILED, "%s%s", tidegate_error(),
+		       err == -EPERM ? "; run it as root" : "");
 }
 
 enum tg_exit tg_cli_parsed(struct tg_cli *cli, int err)

@@ -269,9 +269,7 @@ static int tg_connect(struct tidegate *tg)
 	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, TIDEGATE_GENL_NAME);
 	err = tg_nl_call(tg, tg_read_family, NULL);
 	if (err == -ENOENT)
-		return tg_refuse(
-			err,
-			"the module sch_tidegate is not loaded, nor installed for this kernel");
+		return tg_module_missing();
 	return err;
 }
 

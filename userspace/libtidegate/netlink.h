@@ -28,6 +28,9 @@ struct tidegate {
 	_Alignas(uint64_t) char replies[TG_REPLY_ROOM];
 };
 
+/* Says why the module could not be loaded and what to do; returns -ENOENT. */
+int tg_module_missing(void);
+
 /* Starts a request, to which the caller adds attributes. */
 struct nlmsghdr *tg_nl_request(struct tidegate *tg, enum tidegate_cmd command);
 

@@ -11,6 +11,7 @@
 
 #define TG_TICK_MS 100
 #define TG_TICKS_PER_TRIM 10
+#define TG_TICKS_PER_ROUTES 10
 #define TG_TICKS_PER_PING 20
 /* A change of the catalog is seen at the next tick; this is for expiries. */
 #define TG_TICKS_PER_CHECK 50
@@ -100,6 +101,23 @@ static void tg_bus_configure(struct tg_bus *bus)
 	tg_mesh_configure(bus);
 }
 
+static void tg_bus_post_routes(struct tg_bus *bus)
+{
+	pthread_mutex_lock(&bus->routes_lock);
+	bus->routes.len = 0;
+	tg_report_routes(bus, NULL, &bus->routes);
+	pthread_mutex_unlock(&bus->routes_lock);
+}
+
+void tg_bus_routes(struct tg_bus *bus, struct tg_buf *out)
+{
+	if (!tg_bus_is_on(bus))
+		return;
+	pthread_mutex_lock(&bus->routes_lock);
+	tg_buf_add(out, tg_buf_str(&bus->routes));
+	pthread_mutex_unlock(&bus->routes_lock);
+}
+
 static void tg_bus_tick(uv_timer_t *tick)
 {
 	struct tg_bus *bus = tg_container_of(tick, struct tg_bus, tick);
@@ -113,6 +131,8 @@ static void tg_bus_tick(uv_timer_t *tick)
 	}
 	if (bus->ticks % TG_TICKS_PER_TRIM == 0)
 		tg_store_trim(&bus->store);
+	if (bus->ticks % TG_TICKS_PER_ROUTES == 0)
+		tg_bus_post_routes(bus);
 	if (bus->ticks % TG_TICKS_PER_PING == 0 && !tg_list_empty(&bus->paused))
 		tg_bus_reassure(bus);
 	tg_mesh_tick(bus);
@@ -247,6 +267,8 @@ int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
 	tg_health_init(bus);
 	tg_watch_init(bus);
 	tg_bus_configure(bus);
+	pthread_mutex_init(&bus->routes_lock, NULL);
+	tg_bus_post_routes(bus);
 	uv_timer_init(&loop->uv, &bus->next_turn);
 	uv_timer_init(&loop->uv, &bus->tick);
 	uv_timer_start(&bus->tick, tg_bus_tick, TG_TICK_MS, TG_TICK_MS);
@@ -312,6 +334,8 @@ static void tg_bus_wind_up(struct tg_bus *bus, const void *data, size_t size)
 	tg_uplink_stop(bus);
 	unlink(TG_BUS_SOCKET);
 	uv_timer_stop(&bus->tick);
+	bus->stopping = true;
+	tg_clients_inform(bus);
 	tg_for_each_peer(peer, bus) {
 		if (peer->outbox.pending)
 			tg_peer_dismiss(peer, TG_PARTING_CLOSED, NULL);
@@ -353,6 +377,7 @@ void tg_bus_close(struct tg_bus *bus)
 	}
 	tg_index_free(&bus->watchers);
 	tg_buf_free(&bus->news);
+	tg_buf_free(&bus->routes);
 	tg_store_free(&bus->store);
 	tg_hash_free(&bus->peers_by_id);
 	tg_hash_free(&bus->subs_by_sid);

@@ -97,6 +97,7 @@ struct tg_bus {
 	uint64_t started_ms;
 	uint64_t epoch_ms; /* the wall clock, less the monotonic one */
 	pthread_t thread;
+	bool stopping;
 
 	struct tg_list peers;
 	struct tg_hash peers_by_id;
@@ -133,6 +134,9 @@ struct tg_bus {
 	struct tg_deferred announce;
 	uv_timer_t bulletin;
 
+	pthread_mutex_t routes_lock;
+	struct tg_buf routes; /* their report, for other threads */
+
 	struct tg_bus_stats stats;
 	struct tg_loop loop;
 };
@@ -168,5 +172,8 @@ void tg_bus_close(struct tg_bus *bus);
 
 /* Adds its counters, as "bus", to an open JSON object. Any thread may call it. */
 void tg_bus_stats(const struct tg_bus *bus, struct tg_buf *out);
+
+/* Likewise adds its routes, as of a second ago, to an open JSON array. */
+void tg_bus_routes(struct tg_bus *bus, struct tg_buf *out);
 
 #endif /* TG_BUS_H */

@@ -264,6 +264,9 @@ static void tg_client_write_info(const struct tg_peer *peer,
 		tg_json_bool(info, "auth_required", true);
 	if (peer->conn.tls)
 		tg_json_bool(info, "tls_required", true);
+	/* "Lame duck mode", by which clients know to move. */
+	if (bus->stopping)
+		tg_json_bool(info, "ldm", true);
 	if (bus->mesh->urls.len) {
 		tg_json_open_array(info, "connect_urls");
 		tg_buf_add(info, tg_buf_str(&bus->mesh->urls));

@@ -71,7 +71,12 @@ struct tg_datapath {
 
 static inline int tg_kernel_failed(int err, struct tg_error *error)
 {
-	return err < 0 ? tg_fail(error, err, "%s", tidegate_error()) : 0;
+	return err < 0 ?
+		       tg_fail(error, err, "%s%s", tidegate_error(),
+			       err == -EPERM ?
+				       "; start the daemon as root, or as its service" :
+				       "") :
+		       0;
 }
 
 struct tg_class_name {

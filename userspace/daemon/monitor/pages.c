@@ -43,6 +43,7 @@ static void tg_write_status_data(void *context, struct tg_buf *out)
 	tg_datapath_busiest(&gateway->datapath, out);
 	tg_json_close_array(out);
 	tg_json_open_array(out, "routes");
+	tg_bus_routes(&gateway->bus, out);
 	tg_json_close_array(out);
 	tg_json_close_object(out);
 }
