@@ -5,6 +5,10 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+# tc and modprobe look only in /usr, so a system-wide install puts their files there.
+SYSTEM_WIDE := $(filter /usr /usr/local,$(PREFIX))
 VERSION := 0.1.0
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
@@ -47,6 +51,20 @@ $(call say,LD,$@)
 $(Q)$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1)
 endef
 
+# $(call install_template,FILE.in,FOLDER)
+define install_template
+sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' $(1) | \
+	install -D -m 644 /dev/stdin $(DESTDIR)$(2)/$(notdir $(basename $(1)))
+endef
+
+# $(call install_library,SOURCE_FOLDER,NAME), where $< is the library.
+define install_library
+install -D -m 644 -t $(DESTDIR)$(LIBDIR) $<
+ln -sf $(<F) $(DESTDIR)$(LIBDIR)/lib$(2).so
+install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tidegate $(1)/$(2).h
+$(call install_template,$(1)/$(2).pc.in,$(LIBDIR)/pkgconfig)
+endef
+
 .PHONY: all clean install lint
 .DELETE_ON_ERROR:
 all:
@@ -55,7 +73,7 @@ all:
 include $(wildcard $(addsuffix /Build.mk,kmod bpf userspace/base \
 	userspace/libtidegate userspace/libtidegate-bus userspace/tc \
 	userspace/cli userspace/daemon userspace/engines userspace/multicast \
-	selftests))
+	selftests scripts/package))
 
 all: $(TARGETS)
 
@@ -64,6 +82,7 @@ $(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 
 install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(filter $(BUILD)/bin/%,$(TARGETS))
+	$(if $(DESTDIR),,$(if $(SYSTEM_WIDE),ldconfig))
 
 clean:
 	$(RM) -r $(BUILD)

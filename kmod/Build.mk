@@ -42,8 +42,23 @@ KMOD_INSTALLED := $(filter-out $(KMOD_RELEASES) 3.% 4.% 5.% 6.0.%, \
 	$(wildcard /lib/modules/*/build/Makefile)))
 $(foreach k,$(KMOD_INSTALLED),$(eval $(call kmod_rules,$(k),$(k),/lib/modules/$(k)/build)))
 
-TARGETS += $(KMOD_RELEASES:%=$(BUILD)/kmod/%/sch_tidegate.ko)
+KMOD_BUILT := $(KMOD_RELEASES)
+TARGETS += $(KMOD_BUILT:%=$(BUILD)/kmod/%/sch_tidegate.ko)
 LINT += $(addprefix lint-kmod-,$(KMOD_STOCK))
 
 $(foreach k,$(call cached,debug),$(eval $(call cached_rules,debug)))
 $(foreach k,$(call cached,uml),$(eval $(call cached_rules,uml,ARCH=um)))
+
+# Under a prefix of its own, every build of the module is there for insmod.
+KMOD_HOME := $(if $(SYSTEM_WIDE),,$(PREFIX))/lib/modules
+KMOD_WANTED := $(foreach release,$(KMOD_BUILT),$(if $(SYSTEM_WIDE), \
+	$(notdir $(wildcard /lib/modules/$(release))),$(release)))
+
+.PHONY: install-kmod
+install: install-kmod
+install-kmod: $(KMOD_WANTED:%=$(BUILD)/kmod/%/sch_tidegate.ko)
+	for release in $(KMOD_WANTED); do \
+		install -D -m 644 -t $(DESTDIR)$(KMOD_HOME)/$$release/extra \
+			$(BUILD)/kmod/$$release/sch_tidegate.ko || exit; \
+		$(if $(DESTDIR),,$(if $(SYSTEM_WIDE),depmod $$release || exit;)) \
+	done

@@ -13,11 +13,4 @@ $(LIBTIDEGATE_BUS_SO): $(call objects,userspace/libtidegate-bus) $(LIBBASE)
 .PHONY: install-libtidegate-bus
 install: install-libtidegate-bus
 install-libtidegate-bus: $(LIBTIDEGATE_BUS_SO)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $<
-	ln -sf $(<F) $(DESTDIR)$(PREFIX)/lib/libtidegate-bus.so
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tidegate \
-		userspace/libtidegate-bus/tidegate-bus.h
-	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' \
-		userspace/libtidegate-bus/tidegate-bus.pc.in \
-		> $(DESTDIR)$(PREFIX)/lib/pkgconfig/tidegate-bus.pc
+	$(call install_library,userspace/libtidegate-bus,tidegate-bus)

@@ -22,9 +22,6 @@ $(LIBTIDEGATE_SO): $(call objects,userspace/libtidegate) $(LIBBASE)
 .PHONY: install-libtidegate
 install: install-libtidegate
 install-libtidegate: $(LIBTIDEGATE_SO)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $<
-	ln -sf $(<F) $(DESTDIR)$(PREFIX)/lib/libtidegate.so
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tidegate \
-		userspace/libtidegate/tidegate.h
+	$(call install_library,userspace/libtidegate,tidegate)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/tidegate/uapi \
 		kmod/uapi/tidegate.h

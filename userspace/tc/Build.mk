@@ -2,7 +2,7 @@
 #
 # tc loads this from TC_LIB_DIR, and supplies the functions that it calls.
 TC_PLUGIN := $(BUILD)/lib/q_tidegate.so
-TC_LIB_DIR ?= /usr/lib/$(shell $(CC) -dumpmachine)/tc
+TC_PLUGIN_DIR ?= $(if $(SYSTEM_WIDE),/usr/lib/$(shell $(CC) -dumpmachine),$(LIBDIR))/tc
 TARGETS += $(TC_PLUGIN)
 
 $(TC_PLUGIN): $(call objects,userspace/tc)
@@ -11,4 +11,4 @@ $(TC_PLUGIN): $(call objects,userspace/tc)
 .PHONY: install-tc
 install: install-tc
 install-tc: $(TC_PLUGIN)
-	install -D -m 644 -t $(DESTDIR)$(TC_LIB_DIR) $<
+	install -D -m 644 -t $(DESTDIR)$(TC_PLUGIN_DIR) $<
