@@ -39,7 +39,8 @@ read_reply()
 
 	HEADERS='' BODY=''
 	while :; do
-		read -r -t "${1-20}" -u "$CONN" line || fail "no reply, after: $HEADERS"
+		read -r -t "${1-20}" -u "$CONN" line ||
+			fail "no reply (read gave $?), after: $HEADERS"
 		line=${line%$'\r'}
 		[[ $line ]] || break
 		HEADERS+=$line$'\n'

@@ -8,7 +8,8 @@ source "$(dirname "$0")/common.sh"
 
 test_metrics_pass_promtool_and_count()
 {
-	BUS_LISTEN=127.0.0.1:0 start_gateway '[database other]' 'engine = sqlite'
+	BUS_LISTEN=127.0.0.1:0 start_gateway '[database other]' 'engine = sqlite' \
+		'[buffer_pool hot]' 'size = 4MiB'
 	publish one 'SELECT 1 AS n'
 	call one
 	call none
@@ -25,6 +26,7 @@ test_metrics_pass_promtool_and_count()
 	expect_metric rest_request_duration_seconds_count 3
 	expect_metric calls_total 1
 	expect_metric 'database_up{database="other"}' 1
+	expect_metric 'buffer_pool_size_bytes{pool="hot"}' 4194304
 	expect_metric bus_received_bytes_total 5
 }
 

@@ -66,6 +66,14 @@ static const struct tg_metric {
 	{ "authorization_cache_misses_total", "authorization_cache.misses", "Grants read from the catalog" },
 	{ "authorizations_refused_total", "authorization_cache.refused", "Calls without a grant" },
 
+	{ "buffer_pool_size_bytes", "buffer_pools.{pool}.size", "The size asked for" },
+	{ "buffer_pool_filled_bytes", "buffer_pools.{pool}.filled", "Memory that the pool has so far" },
+	{ "buffer_pool_used_bytes", "buffer_pools.{pool}.used", "Memory that holds chunks" },
+	{ "buffer_pool_hits_total", "buffer_pools.{pool}.hits", "Chunks found" },
+	{ "buffer_pool_misses_total", "buffer_pools.{pool}.misses", "Chunks that had to be fetched" },
+	{ "buffer_pool_evictions_total", "buffer_pools.{pool}.evictions", "Chunks that made room" },
+	{ "buffer_pool_bypassed_total", "buffer_pools.{pool}.bypassed", "Chunks that were not kept" },
+
 	{ "bus_clients", "bus.clients", "Connected clients" },
 	{ "bus_subscriptions", "bus.subscriptions", "Subscriptions" },
 	{ "bus_subscription_bytes", "bus.subscription_memory", "Memory of subscriptions" },
