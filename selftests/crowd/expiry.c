@@ -13,7 +13,6 @@
 #define OVERRIDES 20
 #define TIMEOUT_S 850
 
-/* Longer than it takes to open them all */
 #define RETENTION_MS 120000
 #define RETENTION "120s"
 
@@ -24,10 +23,17 @@ struct member {
 	bool seen;
 };
 
+struct expiry {
+	uint64_t cookie;
+	uint64_t heard_ns;
+};
+
 FIXTURE(crowd)
 {
 	struct member *members; /* in order of cookie */
 	int unseen;
+	struct expiry *expiries;
+	int expired;
 };
 
 FIXTURE_SETUP(crowd)
@@ -37,11 +43,12 @@ FIXTURE_SETUP(crowd)
 	loopback_sysctl("fs/file-max", "1000000");
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &files));
 	self->members = tg_zalloc(COUNT * sizeof(*self->members));
-	self->unseen = COUNT;
+	self->expiries = tg_zalloc(COUNT * sizeof(*self->expiries));
 }
 
 FIXTURE_TEARDOWN(crowd)
 {
+	free(self->expiries);
 	free(self->members);
 }
 
@@ -53,10 +60,9 @@ static int by_cookie(const void *a, const void *b)
 }
 
 /* Returns the connection's member, the first time that it is seen. */
-static struct member *tick_off(FIXTURE_DATA(crowd) * self,
-			       const struct tidegate_conn *conn)
+static struct member *tick_off(FIXTURE_DATA(crowd) * self, uint64_t cookie)
 {
-	const struct member key = { .cookie = conn->info.cookie };
+	const struct member key = { .cookie = cookie };
 	struct member *member = bsearch(&key, self->members, COUNT, sizeof(key),
 					by_cookie);
 
@@ -69,7 +75,7 @@ static struct member *tick_off(FIXTURE_DATA(crowd) * self,
 
 static int tick_off_once(const struct tidegate_conn *conn, void *self)
 {
-	return !tick_off(self, conn);
+	return !tick_off(self, conn->info.cookie);
 }
 
 static void start_again(FIXTURE_DATA(crowd) * self)
@@ -79,17 +85,60 @@ static void start_again(FIXTURE_DATA(crowd) * self)
 	self->unseen = COUNT;
 }
 
-static void open_all(struct member *members)
+/* Returns whether an event came in that time. */
+static bool hear(FIXTURE_DATA(crowd) * self, struct tidegate_events *events,
+		 int timeout_ms)
+{
+	struct tidegate_event event;
+
+	if (self->expired == COUNT ||
+	    !loopback_event(events, TIDEGATE_EVENT_EXPIRED, timeout_ms, &event))
+		return false;
+	/* The event is repeated after each further period. */
+	if (event.conn.info.idle_ms < 2 * RETENTION_MS)
+		self->expiries[self->expired++] =
+			(struct expiry){ event.conn.info.cookie, tg_now_ns() };
+	return true;
+}
+
+/* On a busy machine, the first expire before the last are open. */
+static void open_all(FIXTURE_DATA(crowd) * self, struct tidegate_events *events)
 {
 	const int listener = loopback_listen(PORT);
 
 	for (int i = 0; i < COUNT; i++) {
-		members[i].opening_ns = tg_now_ns();
-		members[i].cookie = loopback_cookie(
+		struct member *member = &self->members[i];
+
+		member->opening_ns = tg_now_ns();
+		member->cookie = loopback_cookie(
 			loopback_connect(listener, i / PER_SOURCE).server);
-		members[i].open_ns = tg_now_ns();
+		member->open_ns = tg_now_ns();
+		while (i % 16 == 0 && hear(self, events, 0))
+			continue;
 	}
-	qsort(members, COUNT, sizeof(*members), by_cookie);
+}
+
+static void expect_on_time(struct __test_metadata *_metadata,
+			   FIXTURE_DATA(crowd) * self)
+{
+	uint64_t latest_ms = 0;
+
+	start_again(self);
+	for (int i = 0; i < COUNT; i++) {
+		const uint64_t heard_ns = self->expiries[i].heard_ns;
+		const struct member *member =
+			tick_off(self, self->expiries[i].cookie);
+
+		ASSERT_NE(NULL, member);
+		/* TCP's stamps are in jiffies, which may lag. */
+		ASSERT_GT((heard_ns - member->opening_ns) / TG_NS_PER_MS,
+			  RETENTION_MS - 200);
+		latest_ms = TG_MAX(latest_ms,
+				   (heard_ns - member->open_ns) / TG_NS_PER_MS);
+	}
+	TH_LOG("the latest came %d ms after its deadline",
+	       (int)latest_ms - RETENTION_MS);
+	EXPECT_LT(latest_ms, RETENTION_MS + 1000);
 }
 
 /* Each subscription has the kernel search the whole table for what is pending. */
@@ -139,7 +188,6 @@ TEST_F_TIMEOUT(crowd, each_is_dumped_and_expires_on_time, TIMEOUT_S)
 	struct tidegate_events *prompt, *deaf;
 	struct tidegate_status status;
 	struct tidegate_event event;
-	int64_t latest_ms = 0;
 
 	loopback_class(tg, "rest", "retention", RETENTION, NULL);
 	ASSERT_EQ(0, tidegate_tag_port(tg, PORT, "rest"));
@@ -150,31 +198,17 @@ TEST_F_TIMEOUT(crowd, each_is_dumped_and_expires_on_time, TIMEOUT_S)
 	ASSERT_EQ(0, tidegate_events_read(prompt, &event));
 	ASSERT_EQ(0, tidegate_events_read(deaf, &event));
 
-	open_all(self->members);
+	open_all(self, prompt);
 	TH_LOG("opened in %d s", (int)((tg_now_ns() - start_ns) / TG_NS_PER_S));
+	while (hear(self, prompt, RETENTION_MS))
+		continue;
+	ASSERT_EQ(COUNT, self->expired);
+	qsort(self->members, COUNT, sizeof(*self->members), by_cookie);
+	expect_on_time(_metadata, self);
+
+	start_again(self);
 	ASSERT_EQ(0, tidegate_conn_list(tg, "rest", tick_off_once, self));
 	ASSERT_EQ(0, self->unseen);
-	ASSERT_LT(tg_now_ns() - start_ns, RETENTION_MS * TG_NS_PER_MS);
-
-	for (start_again(self); self->unseen;) {
-		const struct member *member;
-		int64_t now_ns;
-
-		ASSERT_TRUE(loopback_event(prompt, TIDEGATE_EVENT_EXPIRED,
-					   RETENTION_MS, &event));
-		member = tick_off(self, &event.conn);
-		ASSERT_NE(NULL, member);
-		/* TCP's stamps are in jiffies, which may lag. */
-		now_ns = (int64_t)tg_now_ns();
-		ASSERT_GT((now_ns - (int64_t)member->opening_ns) / 1000000,
-			  RETENTION_MS - 200);
-		latest_ms =
-			TG_MAX(latest_ms,
-			       (now_ns - (int64_t)member->open_ns) / 1000000);
-	}
-	TH_LOG("the latest came %d ms after its deadline",
-	       (int)(latest_ms - RETENTION_MS));
-	EXPECT_LT(latest_ms, RETENTION_MS + 1000);
 
 	ASSERT_EQ(0, tidegate_status(tg, &status));
 	EXPECT_GT(status.counters[TIDEGATE_COUNT_EVENTS_LOST], 0);
@@ -182,7 +216,7 @@ TEST_F_TIMEOUT(crowd, each_is_dumped_and_expires_on_time, TIMEOUT_S)
 	start_again(self);
 	while (self->unseen &&
 	       loopback_event(deaf, TIDEGATE_EVENT_EXPIRED, 0, &event))
-		tick_off(self, &event.conn);
+		tick_off(self, event.conn.info.cookie);
 	EXPECT_EQ(0, self->unseen);
 
 	override_beside_a_search(_metadata, tg, event.conn.id);
