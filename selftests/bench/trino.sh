@@ -14,20 +14,6 @@ source "$CHECKOUT/selftests/trino/server.sh"
 POINT='SELECT * FROM nations WHERE nationkey ='
 LARGE='SELECT * FROM orders'
 
-# by_curl SQL
-by_curl()
-{
-	local next=(-H 'X-Trino-User: tidegate' -H 'X-Trino-Catalog: memory'
-		-H 'X-Trino-Schema: default' -d "$1" "$TRINO_URL/v1/statement") head
-
-	while curl -fsS --noproxy '*' -o "$WORK/page" "${next[@]}"; do
-		read -rN 1024 head < "$WORK/page" || true
-		[[ $head =~ \"nextUri\":\"([^\"]*) ]] || break
-		next=("${BASH_REMATCH[1]}")
-	done
-	grep -q '"state":"FINISHED"' "$WORK/page" || fail "$(< "$WORK/page")"
-}
-
 # by_service NAME [JSON]
 by_service()
 {
@@ -52,25 +38,25 @@ processor_ms()
 
 start_trino
 front trino "$TRINO_URL/memory/default"
-wait_for 60 tidegate query 'CREATE TABLE nations AS SELECT * FROM tpch.tiny.nation' > /dev/null
+tidegate query 'CREATE TABLE nations AS SELECT * FROM tpch.tiny.nation' > /dev/null
 tidegate query 'CREATE TABLE orders AS SELECT * FROM tpch.sf1.orders LIMIT 1000000' > /dev/null
 publish point "$POINT :key"
 publish large "$LARGE"
 
 # Trino's compiler needs these.
-for ((i = 0; i < 100; i++)); do
+for ((i = 0; i < 60; i++)); do
 	by_service point '{"key":7}'
 done
 by_service large
 
 for ((i = 0; i < ROUNDS * 5; i++)); do
 	sample tidegate:point took_ms by_service point '{"key":7}'
-	sample curl:point took_ms by_curl "$POINT 7"
+	sample curl:point took_ms trino_sql "$POINT 7"
 done
 before_ms=$(processor_ms)
 for ((i = 0; i < ROUNDS; i++)); do
 	sample tidegate:large took_ms by_service large
-	sample curl:large took_ms by_curl "$LARGE"
+	sample curl:large took_ms trino_sql "$LARGE"
 done
 
 heading 'Trino: milliseconds'

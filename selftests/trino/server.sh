@@ -64,11 +64,27 @@ trino_daemon()
 		io.trino.server.TrinoServer > log 2>&1
 }
 
+# trino_sql SQL: fetches its pages with curl alone. True if it succeeds.
+trino_sql()
+{
+	local next=(-H 'X-Trino-User: tidegate' -H 'X-Trino-Catalog: memory'
+		-H 'X-Trino-Schema: default' -d "$1" "$TRINO_URL/v1/statement") head
+
+	while curl -fsS --noproxy '*' -o "$WORK/page" "${next[@]}"; do
+		read -rN 1024 head < "$WORK/page" || true
+		[[ $head =~ \"nextUri\":\"([^\"]*) ]] || break
+		next=("${BASH_REMATCH[1]}")
+	done
+	grep -q '"state":"FINISHED"' "$WORK/page"
+}
+
+# It takes statements some seconds before it has a node to run them on.
 trino_started()
 {
 	kill -0 "$TRINO" 2> /dev/null ||
 		fail "Trino ended: $(tail -n 40 "$TRINO_HOME/log")"
-	grep -qs 'SERVER STARTED' "$TRINO_HOME/log"
+	grep -qs 'SERVER STARTED' "$TRINO_HOME/log" &&
+		trino_sql 'SELECT max(name) FROM tpch.tiny.nation'
 }
 
 # start_trino [JAVA_OPTION]...: with the catalogs tpch, memory, blackhole and, if
@@ -95,7 +111,7 @@ start_trino()
 		web-ui.enabled=false
 	trino_security
 	trino_catalog tpch
-	trino_catalog memory
+	trino_catalog memory memory.max-data-per-node=512MB
 	trino_catalog blackhole
 	[[ -z ${POSTGRES_PORT-} ]] || trino_catalog postgresql \
 		"connection-url=jdbc:postgresql://127.0.0.1:$POSTGRES_PORT/test" \
