@@ -56,6 +56,26 @@ test_a_restart_removes_its_own_old_rules_alone()
 	expect_eq rules "$(rules)" 'port 81 rest, port 7002 rest'
 }
 
+rates()
+{
+	tidegate class list --json |
+		jq -c 'map(select(.name | startswith("undo-")) | [.name, .rate]) | sort'
+}
+
+test_a_class_follows_its_section()
+{
+	local head=("${ON_LO[@]}" 'prefix = undo-')
+
+	start_gateway "${head[@]}" '[class rest]' 'rate = 100' '[class web]' 'rate = 200'
+	write_config "${head[@]}" '[class web]' 'rate = 300' '[class new]' 'rate = 400'
+	expect_match notice "$(tidegate reload 2>&1)" '\[class\] has changed'
+	expect_eq reloaded "$(rates)" '[["undo-rest",0],["undo-web",300]]'
+	kill_gateway
+	write_config "${head[@]}" '[class new]' 'rate = 400'
+	run_gateway
+	expect_eq restarted "$(rates)" '[["undo-new",400],["undo-rest",0],["undo-web",0]]'
+}
+
 test_the_kernel_s_figures_are_shown()
 {
 	start_gateway "${ON_LO[@]}" 'prefix = shown-' '[class rest]' 'rate = 20KB/s'

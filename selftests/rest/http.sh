@@ -95,7 +95,6 @@ test_pipelined_replies_keep_their_order()
 	local i
 
 	start_echo
-	connect
 	for ((i = 0; i < 600; i++)); do
 		if ((i % 100 == 50)); then
 			post nothing ''
@@ -103,6 +102,7 @@ test_pipelined_replies_keep_their_order()
 			post echo "{\"v\":$i}"
 		fi
 	done > "$WORK/requests"
+	connect
 	cat "$WORK/requests" >&"$CONN" &
 	for ((i = 0; i < 600; i++)); do
 		read_reply

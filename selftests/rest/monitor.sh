@@ -90,7 +90,7 @@ evil\"\\xc2\\x9b GET /services 200 \\xc2\\x9b2J\\xff
 	expect_eq 'secrets and controls' "$(LC_ALL=C grep -c 'hush\|secret\|[^ -~]' "$log" || true)" 0
 }
 
-test_a_reload_opens_the_access_log_again()
+test_the_access_log_rotates()
 {
 	local log=$WORK/access.log
 
@@ -100,8 +100,10 @@ test_a_reload_opens_the_access_log_again()
 	request /healthz
 	wait_for 10 lines_are "$log" 1
 	mv "$log" "$log.1"
-	kill -HUP "$GATEWAY"
-	wait_for 10 grep -q reloaded "$TIDEGATE_STATE.log"
+	write_config 'half an edit'
+	kill -USR1 "$GATEWAY"
+	wait_for 10 test -e "$log"
+	tidegate stats > /dev/null
 	request /readyz
 	wait_for 10 grep -q /readyz "$log"
 	lines_are "$log.1" 1

@@ -482,6 +482,8 @@ void tg_config_compare(const struct tg_config *running,
 			tg_json_string(out, NULL, text);
 		}
 	}
+	if (tg_classes_need_restart(&running->datapath, &wanted->datapath))
+		tg_json_string(out, NULL, "[class]");
 	if (memcmp(running->datapath.tags, wanted->datapath.tags,
 		   sizeof(wanted->datapath.tags)) != 0)
 		tg_json_string(out, NULL, "[tag]");

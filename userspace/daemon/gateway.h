@@ -93,6 +93,9 @@ void tg_gateway_close(struct tg_gateway *gateway);
 tg_must_check int tg_gateway_reload(struct tg_gateway *gateway,
 				    struct tg_buf *out, struct tg_error *error);
 
+/* For its rotation, which must not wait for a good configuration. */
+void tg_gateway_reopen_log(struct tg_gateway *gateway);
+
 /* stats.c: each appends a JSON object. Any thread may call them. */
 void tg_gateway_status(const struct tg_gateway *gateway, struct tg_buf *out);
 void tg_gateway_stats(struct tg_gateway *gateway, struct tg_buf *out);

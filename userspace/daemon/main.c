@@ -28,7 +28,7 @@ static const char tg_usage[] =
 	"Example:\n"
 	"  tidegated -c /etc/tidegate/tidegate.conf\n";
 
-static const int tg_signals[] = { SIGHUP, SIGINT, SIGTERM };
+static const int tg_signals[] = { SIGHUP, SIGINT, SIGTERM, SIGUSR1 };
 
 struct tg_daemon {
 	struct tg_config_source source;
@@ -86,7 +86,9 @@ static void tg_daemon_signalled(uv_signal_t *handle, int number)
 	struct tg_buf outcome = { 0 };
 	struct tg_error error;
 
-	if (number != SIGHUP) {
+	if (number == SIGUSR1) {
+		tg_gateway_reopen_log(&daemon->gateway);
+	} else if (number != SIGHUP) {
 		sd_notify(false, "STOPPING=1");
 		tg_control_stop(&daemon->control);
 		tg_gateway_stop(&daemon->gateway);

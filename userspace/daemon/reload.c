@@ -1,9 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* Takes what it can of a changed configuration, without dropping a connection. */
 #include "base/json_writer.h"
+#include "base/log.h"
 #include "daemon/gateway.h"
 
-/* All that can fail. Nothing has changed when it does, but perhaps some classes. */
+void tg_gateway_reopen_log(struct tg_gateway *gateway)
+{
+	struct tg_error error;
+	int fd;
+
+	if (tg_access_log_open(gateway->config->rest.access_log, &fd, &error))
+		tg_log_error("%s", error.text);
+	else
+		tg_access_log_switch(&gateway->rest.access_log, fd);
+}
+
+/* All that can fail. The classes come last, since setting them is a change. */
 static int tg_reload_prepare(struct tg_gateway *gateway,
 			     const struct tg_config *wanted,
 			     const struct tg_keys *keys, int *log_fd,

@@ -34,9 +34,23 @@ struct tg_class_name tg_class_name(const struct tg_datapath *datapath,
 	return full;
 }
 
-static bool tg_class_is_rest(const struct tg_class_config *class)
+struct tidegate_settings tg_class_defaults(const char *name)
 {
-	return strcmp(class->name, TG_REST_CLASS) == 0;
+	struct tidegate_settings settings = { 0 };
+
+	if (strcmp(name, TG_REST_CLASS) == 0)
+		tidegate_settings_put(&settings, TIDEGATE_SET_RETENTION,
+				      TG_REST_RETENTION_NS);
+	return settings;
+}
+
+const struct tg_class_config *
+tg_class_find(const struct tg_datapath_config *config, const char *name)
+{
+	for (unsigned int i = 0; i < config->class_count; i++)
+		if (strcmp(config->classes[i].name, name) == 0)
+			return &config->classes[i];
+	return NULL;
 }
 
 bool tg_class_is_served(const char *name)
@@ -51,19 +65,17 @@ struct tg_class_config *
 tg_datapath_config_class(struct tg_datapath_config *config, const char *name,
 			 struct tg_error *error)
 {
-	struct tg_class_config *entry = config->classes;
+	const struct tg_class_config *found = tg_class_find(config, name);
+	struct tg_class_config *entry = &config->classes[config->class_count];
 
-	for (unsigned int i = 0; i < config->class_count; i++, entry++)
-		if (strcmp(entry->name, name) == 0)
-			return entry;
+	if (found)
+		return &config->classes[found - config->classes];
 	if (config->class_count == TG_MAX_CLASSES)
 		return tg_fail(error, NULL, "more than %d classes",
 			       TG_MAX_CLASSES);
 	config->class_count++;
 	snprintf(entry->name, sizeof(entry->name), "%s", name);
-	if (tg_class_is_rest(entry))
-		tidegate_settings_put(&entry->settings, TIDEGATE_SET_RETENTION,
-				      TG_REST_RETENTION_NS);
+	entry->settings = tg_class_defaults(name);
 	return entry;
 }
 
@@ -167,30 +179,6 @@ int tg_datapath_check_cover(struct tg_datapath *datapath,
 	return err;
 }
 
-/* A class that the file gives to someone else is only set, and only at start. */
-static int tg_datapath_set_classes(struct tg_datapath *datapath,
-				   const struct tg_datapath_config *config,
-				   const uid_t *claimant)
-{
-	int err = 0;
-
-	for (unsigned int i = 0; !err && i < config->class_count; i++) {
-		const struct tg_class_config *class = &config->classes[i];
-		const struct tg_class_name name = tg_class_name(datapath,
-								class->name);
-		const bool ours = !tg_class_sets(class, TIDEGATE_SET_OWNER);
-
-		if (claimant && ours)
-			err = tidegate_events_claim(datapath->events, name.text,
-						    *claimant);
-		if (!err && (claimant || ours))
-			err = tidegate_class_set(datapath->kernel, name.text,
-						 &class->settings,
-						 TIDEGATE_DEFAULTS);
-	}
-	return err;
-}
-
 static int tg_datapath_claim_rest(struct tg_datapath *datapath, uid_t owner)
 {
 	const struct tg_class_name name = tg_class_name(datapath,
@@ -200,8 +188,7 @@ static int tg_datapath_claim_rest(struct tg_datapath *datapath, uid_t owner)
 	int err;
 
 	if (tidegate_class_get(datapath->kernel, name.text, &class))
-		tidegate_settings_put(&first, TIDEGATE_SET_RETENTION,
-				      TG_REST_RETENTION_NS);
+		first = tg_class_defaults(TG_REST_CLASS);
 	err = tidegate_events_claim(datapath->events, name.text, owner);
 	return err ? err :
 		     tidegate_class_set(datapath->kernel, name.text, &first, 0);
@@ -222,19 +209,21 @@ static int tg_datapath_set_up(struct tg_datapath *datapath,
 		err = tidegate_events_claim(
 			datapath->events,
 			tg_class_name(datapath, tg_bus_classes[i]).text, owner);
+	err = tg_kernel_failed(err, error);
 	if (!err)
-		err = tg_datapath_set_classes(datapath, datapath->config,
-					      &owner);
+		err = tg_classes_set_up(datapath, owner, error);
 	if (!err)
-		err = tg_datapath_each_device(datapath, tg_device_attach);
-	return tg_kernel_failed(err, error) ?:
-		       tg_tags_set_up(datapath, rest, bus, error);
+		err = tg_kernel_failed(
+			tg_datapath_each_device(datapath, tg_device_attach),
+			error);
+	return err ?: tg_tags_set_up(datapath, rest, bus, error);
 }
 
 /* The kernel has the last word, since the CLI can change a class too. */
 void tg_datapath_read_retention(struct tg_datapath *datapath,
 				const struct tg_datapath_config *config)
 {
+	const struct tg_class_config *rest;
 	struct tidegate_class class;
 
 	if (datapath->kernel) {
@@ -246,12 +235,10 @@ void tg_datapath_read_retention(struct tg_datapath *datapath,
 				class.settings.value[TIDEGATE_SET_RETENTION];
 		return;
 	}
-	datapath->retention_ns = TG_REST_RETENTION_NS;
-	for (unsigned int i = 0; i < config->class_count; i++)
-		if (tg_class_is_rest(&config->classes[i]))
-			datapath->retention_ns =
-				config->classes[i]
-					.settings.value[TIDEGATE_SET_RETENTION];
+	rest = tg_class_find(config, TG_REST_CLASS);
+	datapath->retention_ns =
+		rest ? rest->settings.value[TIDEGATE_SET_RETENTION] :
+		       TG_REST_RETENTION_NS;
 }
 
 int tg_datapath_open(struct tg_datapath *datapath,
@@ -283,14 +270,14 @@ int tg_datapath_reload(struct tg_datapath *datapath,
 			error, -EINVAL,
 			"turning the data path on or off needs a restart");
 	if (datapath->kernel && !datapath->unloaded)
-		err = tg_kernel_failed(
-			tg_datapath_set_classes(datapath, wanted, NULL), error);
+		err = tg_classes_reload(datapath, wanted, error);
 	tg_datapath_read_retention(datapath, wanted);
 	return err;
 }
 
 void tg_datapath_close(struct tg_datapath *datapath)
 {
+	tg_buf_free(&datapath->named);
 	if (datapath->events)
 		tidegate_events_close(datapath->events);
 	if (datapath->kernel)

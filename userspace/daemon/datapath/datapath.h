@@ -63,6 +63,7 @@ struct tg_datapath {
 	struct tidegate_events *events;
 	uv_poll_t poll;
 	uv_timer_t recheck;
+	struct tg_buf named; /* the classes that the file has set, a line each */
 
 	/* Any thread may read these. */
 	const char *fault; /* why rates are not enforced as set up, or NULL */
@@ -122,7 +123,11 @@ tg_must_check int tg_datapath_check_cover(struct tg_datapath *datapath,
 void tg_datapath_start(struct tg_datapath *datapath, struct tg_loop *loop);
 void tg_datapath_stop(struct tg_datapath *datapath);
 
-/* Sets the classes that wanted names back to what it says. */
+/* True if wanted has a change of classes that needs privilege. */
+bool tg_classes_need_restart(const struct tg_datapath_config *running,
+			     const struct tg_datapath_config *wanted);
+
+/* Sets the other classes back to what wanted says, or has stopped saying. */
 tg_must_check int tg_datapath_reload(struct tg_datapath *datapath,
 				     const struct tg_datapath_config *wanted,
 				     struct tg_error *error);
@@ -141,6 +146,12 @@ void tg_datapath_busiest(const struct tg_datapath *datapath,
 
 /* What the files of this folder share. */
 
+/* NULL if the file does not name it. */
+const struct tg_class_config *
+tg_class_find(const struct tg_datapath_config *config, const char *name);
+
+struct tidegate_settings tg_class_defaults(const char *name);
+
 /* True for the classes of the daemon's own connections. */
 bool tg_class_is_served(const char *name);
 
@@ -151,6 +162,12 @@ int tg_datapath_each_device(struct tg_datapath *datapath,
 /* config is for when there is no kernel to ask. */
 void tg_datapath_read_retention(struct tg_datapath *datapath,
 				const struct tg_datapath_config *config);
+
+tg_must_check int tg_classes_set_up(struct tg_datapath *datapath, uid_t owner,
+				    struct tg_error *error);
+tg_must_check int tg_classes_reload(struct tg_datapath *datapath,
+				    const struct tg_datapath_config *wanted,
+				    struct tg_error *error);
 
 tg_must_check int tg_tags_check(const struct tg_datapath_config *config,
 				struct tg_error *error);

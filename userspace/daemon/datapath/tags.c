@@ -56,15 +56,6 @@ int tg_datapath_config_tag(struct tg_datapath_config *config, const char *name,
 	return 0;
 }
 
-static bool tg_config_knows_class(const struct tg_datapath_config *config,
-				  const char *name)
-{
-	for (unsigned int i = 0; i < config->class_count; i++)
-		if (strcmp(config->classes[i].name, name) == 0)
-			return true;
-	return strcmp(name, "default") == 0 || tg_class_is_served(name);
-}
-
 int tg_tags_check(const struct tg_datapath_config *config,
 		  struct tg_error *error)
 {
@@ -84,7 +75,9 @@ int tg_tags_check(const struct tg_datapath_config *config,
 				error, -EINVAL,
 				"[tag %s] needs a class, and a match such as port",
 				tag->name);
-		if (!tg_config_knows_class(config, rule->class_name))
+		if (!tg_class_find(config, rule->class_name) &&
+		    !tg_class_is_served(rule->class_name) &&
+		    strcmp(rule->class_name, "default") != 0)
 			return tg_fail(
 				error, -EINVAL,
 				"[tag %s] names a class that is not there; add [class %s] with a setting",

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <sched.h>
+#include <unistd.h>
 
 #include "daemon/net/loop.h"
 
@@ -7,16 +8,12 @@
 /* Deferred calls in each millisecond, about two a request, of a busy loop. */
 #define TG_BUSY_CALLS_PER_MS 16
 
-/*
- * A patient thread that is woken lets the running task have its turn. That is
- * often the very client or database that has more work to hand over.
- */
-static void tg_thread_set_patient(bool patient)
+void tg_thread_set_patient(bool patient)
 {
 	const struct sched_param none = { 0 };
 
 	/* Any other policy is the administrator's choice. */
-	if (sched_getscheduler(0) == (patient ? SCHED_OTHER : SCHED_BATCH))
+	if (gettid() != getpid() && sched_getscheduler(getpid()) == SCHED_OTHER)
 		sched_setscheduler(0, patient ? SCHED_BATCH : SCHED_OTHER,
 				   &none);
 }

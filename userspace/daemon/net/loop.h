@@ -55,6 +55,13 @@ struct tg_loop {
 	char input[TG_LOOP_READ_SIZE]; /* shared by all its connections */
 };
 
+/*
+ * A patient thread that is woken lets the running task have its turn. That is
+ * often the very client or database that has more work to hand over. A new
+ * thread is as its parent was.
+ */
+void tg_thread_set_patient(bool patient);
+
 /* The new loop has one hold, which is the caller's to release. */
 tg_must_check int tg_loop_init(struct tg_loop *loop, unsigned int index,
 			       struct tg_error *error);

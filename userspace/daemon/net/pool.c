@@ -179,6 +179,7 @@ static void *tg_pool_thread(void *context)
 	struct tg_pool *pool = context;
 
 	pthread_setname_np(pthread_self(), pool->name);
+	tg_thread_set_patient(false);
 	if (pool->nice)
 		setpriority(PRIO_PROCESS, gettid(),
 			    getpriority(PRIO_PROCESS, getpid()) + pool->nice);
