@@ -165,6 +165,37 @@ test_projects_and_permissions_hold_across_servers()
 	expect_heard other_b 'MSG plain 1 0|'
 }
 
+test_a_member_is_not_picked_for_what_it_may_not_have()
+{
+	COMMON=('[bus_role desk]' 'users = ann' 'deny_subscribe = jobs.secret')
+	start_line a b
+	add_users ann
+	join ann ann
+	tell ann 'SUB jobs.* q 1'
+	settle b
+	guest bob a 'SUB jobs.* q 1'
+	say bob 'PUB jobs.secret 0' '' 'PUB jobs.secret 0' ''
+	expect_heard bob 'MSG jobs.secret 1 0||MSG jobs.secret 1 0|'
+}
+
+test_each_of_many_groups_gets_one_copy()
+{
+	local i subs=()
+
+	for ((i = 1; i <= 120; i++)); do
+		subs+=("SUB x q$((i * 37 % 1009)) $i")
+	done
+	start_line a b
+	guest far b "${subs[@]}"
+	guest near a "${subs[@]:0:60}"
+	for _ in 1 2; do
+		tidegate --state "$WORK/a" pub x ''
+	done
+	settle a
+	expect_eq 'groups, by their copies' "$({ heard far; heard near; } |
+		grep -o 'MSG x [0-9]*' | sort | uniq -c | awk '{ print $1 }' | uniq -c | xargs)" '120 2'
+}
+
 test_polls_and_watches_cover_all_servers()
 {
 	start_line a b c

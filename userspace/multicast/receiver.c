@@ -45,6 +45,7 @@ struct tg_stream {
 	bool stopped;	   /* a gap was announced, and no heartbeat followed */
 	unsigned int life; /* ticks until it counts as silent */
 	unsigned int standby; /* ticks until another's claim lapses */
+	bool has_unsent; /* some of its messages may be in the channel's buffer */
 	bool has_losses;
 	uint64_t lost[TG_LOSSES]; /* messages, not yet reported */
 };
@@ -198,6 +199,7 @@ static void tg_stream_pass_on(struct tg_gms *gms, struct tg_stream *stream,
 		tg_stream_lose(gms, stream, TG_LOSS_BUFFER, 1);
 	} else {
 		tg_stream_report(gms, stream);
+		stream->has_unsent = true;
 		if (tg_subject_is_reserved(record->reply) ||
 		    !tg_channel_publish(&gms->channel, record, mark))
 			tg_stream_lose(gms, stream, TG_LOSS_REFUSED, 1);
@@ -267,6 +269,9 @@ static void tg_stream_tick(struct tg_gms *gms, struct tg_stream *stream)
 {
 	const bool connected = gms->ready && tg_channel_is_up(&gms->channel);
 
+	if (connected && !tg_conn_unsent(&gms->channel.conn))
+		stream->has_unsent = false;
+
 	/* While the channel is not read, neither are claims. */
 	if (stream->standby && !(connected && gms->channel.conn.paused) &&
 	    !--stream->standby && stream->life && !stream->stopped) {
@@ -301,9 +306,10 @@ void tg_receiver_interrupt(struct tg_gms *gms)
 	tg_list_for_each(link, &gms->receiver.streams) {
 		struct tg_stream *stream = tg_stream_at(link);
 
-		if (stream->life)
+		if (stream->life || stream->has_unsent)
 			tg_stream_lose(gms, stream, TG_LOSS_RECEIVER,
 				       TG_UNCOUNTED);
+		stream->has_unsent = false;
 		tg_stream_report(gms, stream);
 	}
 }

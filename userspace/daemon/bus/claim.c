@@ -18,6 +18,7 @@ struct tg_terms {
 	struct tg_str name;
 	uint64_t joined_ms;
 	uint64_t peer_id;
+	struct tg_str denied;
 };
 
 static struct tg_claim *tg_claim_at(const struct tg_list *link)
@@ -67,6 +68,7 @@ static void tg_claim_set_behind(struct tg_bus *bus, struct tg_claim *claim,
 	if (claim->sub->behind == behind)
 		return;
 	claim->sub->behind = behind;
+	claim->server->window.behind += behind ? 1 : -1;
 	tg_bus_count_lagging(bus, behind);
 }
 
@@ -79,6 +81,7 @@ static void tg_claim_end(struct tg_bus *bus, struct tg_claim *claim)
 	tg_list_remove(&claim->in_server);
 	free(claim->sub);
 	free(claim->name);
+	free(claim->denied);
 	free(claim);
 }
 
@@ -97,6 +100,7 @@ static struct tg_claim *tg_claim_begin(struct tg_bus *bus,
 		.joined_ms = terms->joined_ms,
 		.peer_id = terms->peer_id,
 		.name = terms->name.len ? tg_str_dup(terms->name) : NULL,
+		.denied = terms->denied.len ? tg_str_dup(terms->denied) : NULL,
 		.project = terms->project.len ?
 				   tg_project_ensure(bus, terms->project) :
 				   NULL,
@@ -119,6 +123,7 @@ static void tg_terms_read(struct tg_reader *reader, struct tg_terms *terms)
 	terms->name = tg_read_text(reader);
 	terms->joined_ms = tg_read_number(reader, 8);
 	terms->peer_id = tg_read_number(reader, 8);
+	terms->denied = tg_read_text(reader);
 	if (terms->project.len > TG_MAX_BUS_NAME ||
 	    memchr(terms->project.data, '\0', terms->project.len) ||
 	    !tg_sub_is_possible(terms->pattern, terms->queue))

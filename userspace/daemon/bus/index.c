@@ -186,11 +186,8 @@ static void tg_node_match(struct tg_index *index, const struct tg_node *node,
 
 static int tg_compare_queues(const void *left, const void *right)
 {
-	const struct tg_str a = tg_sub_queue(*(struct tg_sub *const *)left);
-	const struct tg_str b = tg_sub_queue(*(struct tg_sub *const *)right);
-
-	return a.len != b.len ? (int)a.len - (int)b.len :
-				memcmp(a.data, b.data, a.len);
+	return tg_queue_order(tg_sub_queue(*(struct tg_sub *const *)left),
+			      tg_sub_queue(*(struct tg_sub *const *)right));
 }
 
 static void tg_index_group_members(struct tg_index *index, struct tg_buf *subs)

@@ -50,6 +50,13 @@ static inline struct tg_str tg_sub_queue(const struct tg_sub *sub)
 	return (struct tg_str){ sub->names + sub->sid_len, sub->queue_len };
 }
 
+/* The order of the groups among matches. Linked servers rely on it. */
+static inline int tg_queue_order(struct tg_str a, struct tg_str b)
+{
+	return a.len != b.len ? (int)a.len - (int)b.len :
+				memcmp(a.data, b.data, a.len);
+}
+
 /*
  * The subscriptions that match a subject: first the plain ones, then each
  * queue group, whichever patterns its members have. A NULL ends each run.

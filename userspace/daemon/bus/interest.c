@@ -9,6 +9,7 @@
  *	PAGE	flags:1 record...
  *	record	type:1, as in enum tg_record. A claim is to
  *		hub:1 project:text pattern:text queue:text name:text joined:8 peer:8
+ *		denied:text
  *
  * A server that is new, or has missed a frame, fetches all page by page, so that
  * no number of subscriptions can overfill a link. Changes go on meanwhile.
@@ -114,6 +115,10 @@ static void tg_claim_write(struct tg_buf *out, const struct tg_sub *sub)
 					  ""));
 	tg_write_number(out, tg_peer_joined_ms(peer), 8);
 	tg_write_number(out, tg_peer_id(peer), 8);
+	/* The origin must not pick a member that may not have the message. */
+	tg_write_text(out, tg_str(sub->screened && tg_sub_queue(sub).len ?
+					  peer->pass->role->deny_subscribe :
+					  ""));
 	tg_buf_free(&pattern);
 }
 

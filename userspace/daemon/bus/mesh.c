@@ -185,6 +185,7 @@ void tg_mesh_tick(struct tg_bus *bus)
 		return;
 	tg_partners_tend(bus);
 	tg_interests_weigh(bus);
+	tg_windows_tend(bus);
 	tg_surveys_tend(bus);
 }
 

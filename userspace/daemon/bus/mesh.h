@@ -61,6 +61,8 @@ struct tg_window {
 	uint64_t marked;
 	uint64_t echoed;
 	uint64_t progress_ms;
+	uint64_t asked_ms;   /* for a sign of life that has not come; or 0 */
+	unsigned int behind; /* its claims that lag */
 	bool full;
 };
 
@@ -120,7 +122,8 @@ struct tg_claim {
 	uint32_t backlog;   /* of a weighted member */
 	uint64_t joined_ms; /* a member's connection, on the wall clock */
 	uint64_t peer_id;
-	char *name; /* of that connection; may be NULL */
+	char *name;   /* of that connection; may be NULL */
+	char *denied; /* its role's deny_subscribe; may be NULL */
 
 	struct tg_project *project; /* NULL: it is a watch */
 	struct tg_hash_link by_id;
@@ -286,6 +289,7 @@ void tg_window_charge(struct tg_bus *bus, struct tg_server *server,
 		      size_t bytes);
 
 /* What was on its way may be lost, so no echo is awaited. */
+void tg_windows_tend(struct tg_bus *bus);
 void tg_window_clear(struct tg_bus *bus, struct tg_server *server);
 tg_must_check bool tg_window_take_mark(struct tg_bus *bus,
 				       struct tg_server *server,

@@ -5,6 +5,8 @@
 
 #include "daemon/bus/mesh.h"
 
+#define TG_RECHECK_NS (30 * TG_NS_PER_S)
+
 static struct tg_partner *tg_partner_of(struct tg_dial *dial)
 {
 	return tg_container_of(dial, struct tg_partner, dial);
@@ -77,7 +79,12 @@ static void tg_partner_tend(struct tg_partner *partner)
 
 	tg_dial_expire(dial,
 		       config->limits[TG_LIMITS_SERVER].connect_timeout_ns);
-	if (dial->attempt || partner->link || tg_partner_is_needless(partner))
+	if (dial->attempt || partner->link)
+		return;
+	/* That came from a greeting, which proves nothing and may not last. */
+	if (tg_partner_is_needless(partner) &&
+	    !tg_has_passed(dial->began_ms, tg_loop_now_ms(dial->loop),
+			   TG_RECHECK_NS))
 		return;
 	if (!dial->attempts ||
 	    tg_has_passed(dial->began_ms, tg_loop_now_ms(dial->loop),

@@ -11,10 +11,16 @@
 #include "daemon/bus/mesh.h"
 
 #define TG_KEPT_ROOM 65536
+#define TG_MAX_PICKS ((TG_MAX_FRAME - TG_MAX_PAYLOAD) / 2)
 #define TG_FIXED_PART (1 + 4 + 3 * 2 + 4)
 
 void tg_relay_pick(struct tg_mesh *mesh, const struct tg_sub *sub)
 {
+	/* A frame past the limit would end the link, for every project. */
+	if (mesh->picks.len > TG_MAX_PICKS) {
+		TG_COUNT(mesh->bus->stats.denied, 1);
+		return;
+	}
 	tg_write_number(&mesh->picks, sub->claim->server->id, 8);
 	tg_write_text(&mesh->picks, tg_sub_queue(sub));
 }

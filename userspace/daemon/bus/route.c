@@ -35,7 +35,10 @@ static inline bool tg_sub_wants(const struct tg_sub *sub,
 	if (tg_unlikely(sub->hub) && message->from_hub)
 		return false;
 	if (sub->remote)
-		return !message->relayed && !message->only;
+		return !message->relayed && !message->only &&
+		       !(sub->claim->denied &&
+			 tg_patterns_relate(sub->claim->denied, TG_MATCHES,
+					    message->subject));
 	if (tg_peer_is_leaving(peer) || peer->conn.broken ||
 	    (peer == message->from && !peer->echo))
 		return false;
@@ -117,24 +120,36 @@ static inline bool tg_member_is_better(const struct tg_sub *a,
 	return a->turn < b->turn;
 }
 
-/* Where a message starts, it is decided which server serves each group. */
-static bool tg_group_is_named(const struct tg_sub *member,
-			      const struct tg_message *message)
-{
-	struct tg_str groups = *message->groups;
-
-	while (groups.len)
-		if (tg_str_equal(tg_str_cut(&groups, ' '),
-				 tg_sub_queue(member)))
-			return true;
-	return false;
-}
-
 /* Goes through the recipients among some matches. */
 struct tg_recipients {
 	struct tg_matches rest;
 	struct tg_sub *const *group; /* the latest; NULL among plain ones */
+	size_t names_passed;	     /* bytes of the message's groups */
 };
+
+/*
+ * Where a message starts, it is decided which server serves each group. One of
+ * ours names them in the order of the walk, so its list is read only once.
+ */
+static bool tg_group_is_named(struct tg_recipients *walk,
+			      const struct tg_sub *member,
+			      const struct tg_message *message)
+{
+	const struct tg_str all = *message->groups;
+	const struct tg_str queue = tg_sub_queue(member);
+	struct tg_str rest = { all.data + walk->names_passed,
+			       all.len - walk->names_passed };
+
+	while (rest.len) {
+		const int order = tg_queue_order(tg_str_cut(&rest, ' '), queue);
+
+		if (!order || (order > 0 && message->relayed))
+			return !order;
+		if (message->relayed)
+			walk->names_passed = all.len - rest.len;
+	}
+	return false;
+}
 
 static struct tg_sub *tg_group_search(struct tg_sub *const *members,
 				      const struct tg_message *message)
@@ -164,7 +179,7 @@ static inline struct tg_sub *tg_group_pick(struct tg_recipients *walk,
 		least = TG_MIN(turn, least);
 	}
 	walk->rest.subs = member + 1;
-	if (message->groups && !tg_group_is_named(next, message))
+	if (message->groups && !tg_group_is_named(walk, next, message))
 		return NULL;
 	if (next->balance == TG_BALANCE_ROUND_ROBIN && !next->hub &&
 	    tg_sub_wants(next, message) && !tg_sub_lags(next))

@@ -255,6 +255,9 @@ static struct tg_str tg_word_at(struct tg_str words, unsigned int *place)
 	return word;
 }
 
+/* An attempt that fails at once starts the next from within itself. */
+#define TG_MAX_HUB_NODES 256
+
 /* Goes round our own URLs, and then the nodes that the hub has named. */
 static void tg_uplink_dial(struct tg_uplink *uplink)
 {
@@ -265,7 +268,7 @@ static void tg_uplink_dial(struct tg_uplink *uplink)
 
 	tg_word_at(own, &place);
 	tg_word_at(known, &place);
-	count = UINT_MAX - place;
+	count = TG_MIN(UINT_MAX - place, TG_MAX_HUB_NODES);
 	if (!count)
 		return;
 	uplink->untried = (uplink->untried ? uplink->untried : count) - 1;

@@ -51,9 +51,24 @@ void tg_window_charge(struct tg_bus *bus, struct tg_server *server,
 	tg_window_review(bus, window);
 }
 
+/* Publishers that wait for a server's subscriber send nothing that it could echo. */
+void tg_windows_tend(struct tg_bus *bus)
+{
+	tg_for_each_slot(slot, bus->mesh->reachable) {
+		struct tg_server *server = bus->mesh->servers[slot];
+		struct tg_window *window = &server->window;
+
+		if (!window->behind || window->asked_ms)
+			continue;
+		window->asked_ms = tg_loop_now_ms(&bus->loop);
+		tg_window_tell(bus, server, TG_FRAME_MARK, window->marked);
+	}
+}
+
 void tg_window_clear(struct tg_bus *bus, struct tg_server *server)
 {
 	server->window.echoed = server->window.sent;
+	server->window.asked_ms = 0;
 	tg_window_review(bus, &server->window);
 }
 
@@ -75,6 +90,7 @@ bool tg_window_take_echo(struct tg_bus *bus, struct tg_server *server,
 
 	if (bytes > window->echoed && bytes <= window->sent)
 		window->echoed = bytes;
+	window->asked_ms = 0;
 	window->progress_ms = tg_loop_now_ms(&bus->loop);
 	tg_window_review(bus, window);
 	return !reader.bad;
@@ -83,12 +99,14 @@ bool tg_window_take_echo(struct tg_bus *bus, struct tg_server *server,
 /* Echoes are far apart on a link that waits for tokens, but that one still drains. */
 bool tg_server_is_stalled(const struct tg_server *server)
 {
+	const struct tg_window *window = &server->window;
 	const struct tg_peer *first = &server->via->peer;
 
 	if (first->vigil && first->outbox.pending)
 		return first->stalled;
-	return server->window.full &&
-	       tg_has_passed(server->window.progress_ms,
+	return (window->full || window->asked_ms) &&
+	       tg_has_passed(window->full ? window->progress_ms :
+					    window->asked_ms,
 			     tg_loop_now_ms(&first->bus->loop),
 			     first->bus->config->drain_timeout_ns);
 }
