@@ -56,7 +56,7 @@ test_a_bad_load_changes_nothing()
 	expect_failure 1 'nowhere.csv: cannot open' tidegate load t nowhere.csv
 	expect_failure 2 'give --format' tidegate load t rows.txt
 	expect_eq rows "$(rows 'FROM t')" 1,2
-	expect_eq leftovers "$(ls "$TIDEGATE_STATE/incoming")" ''
+	expect_eq leftovers "$(ls "$TIDEGATE_STATE/incoming/main")" ''
 }
 
 test_append_list_and_drop()
@@ -84,6 +84,26 @@ test_sql_changes_nothing_and_reads_no_file()
 	expect_failure 1 'one SELECT' tidegate query 'SELECT 1; DROP VIEW t'
 	expect_failure 1 'Permission' tidegate query "FROM read_text('$TIDEGATE_STATE.conf')"
 	expect_eq rows "$(rows 'FROM t')" 1
+}
+
+test_an_append_keeps_a_text_as_it_is()
+{
+	local id=A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11
+
+	start_columnar
+	csv 'zip,id\nx,y\n'
+	printf '{"zip":%s,"id":"%s"}\n' '"00501"' $id 12345 $id |
+		tidegate load t - --format jsonl --append > /dev/null
+	expect_eq rows "$(rows 'FROM t ORDER BY zip')" "00501,$id 12345,$id x,y"
+}
+
+test_a_database_cannot_read_another_s_load()
+{
+	start_columnar '[database main2]' 'engine = columnar'
+	tidegate table list --database main2 > /dev/null
+	echo secret > "$TIDEGATE_STATE/incoming/main2/rows"
+	expect_failure 1 'ermission' tidegate query "FROM read_text('incoming/main2/rows')"
+	expect_failure 1 'ermission' tidegate query "FROM read_text('incoming/main/../main2/rows')"
 }
 
 copies_are()

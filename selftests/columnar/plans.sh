@@ -188,6 +188,22 @@ test_a_kept_plan_keeps_no_value()
 		transpose | map(select(.[0] == .[1]) | .[0].key) | add' <<< "$first$BODY")" '"n"'
 }
 
+test_a_kept_plan_keeps_no_type_that_a_value_gave()
+{
+	publish rounded 'SELECT sum(round((x / 8)::DECIMAL(9,3), :digits)) AS n FROM f'
+	call rounded '{"digits": 0}'
+	call rounded '{"digits": 2}'
+	expect_rows "[{\"n\":$(plain 'SELECT sum(round((x / 8)::DECIMAL(9,3), 2)) FROM f')}]"
+}
+
+test_a_name_that_using_merges_is_not_a_later_table_s()
+{
+	local with='WITH a AS (SELECT range AS id FROM range(5)), b AS (FROM a) SELECT count(*) FROM a'
+
+	agrees "$with JOIN b USING (id) JOIN f ON f.k = a.id WHERE id = 1"
+	agrees "$with NATURAL JOIN b JOIN f ON f.k = a.id WHERE id = 1"
+}
+
 test_many_rows_are_grouped_in_an_array()
 {
 	start_columnar

@@ -41,6 +41,7 @@ test_queries_and_loads()
 	agrees 'SELECT count(*) FROM main.f'
 	expect_match steps "$(plan 'SELECT DISTINCT k FROM f')" 'partition 1: 20 rows shipped'
 	expect_failure 1 'must be named in FROM' tidegate query "SELECT count(*) FROM query_table('f')"
+	expect_failure 1 'must be named in FROM' tidegate query "SELECT count(*) FROM query_table('f') WHERE id = 5"
 
 	publish some 'SELECT count(*) AS n FROM f WHERE m < :m AND k = :k'
 	call some '{"m": 10.5, "k": 3}'

@@ -137,13 +137,14 @@ static void load_table(struct contest *contest, unsigned int number)
 	random_table(&rows);
 	tg_sql(&work, "CREATE OR REPLACE TABLE %s AS %s", name,
 	       tg_buf_cstr(&rows));
-	tg_sql(&work, "COPY %s TO 'incoming/rows' (FORMAT parquet)", name);
+	tg_sql(&work, "COPY %s TO 'incoming/differ/rows' (FORMAT parquet)",
+	       name);
 	if (work.err)
 		errx(1, "%s", work.run->error.text);
 	if (tidegate_engine.manage(
 		    contest->session,
 		    tg_text(&work,
-			    "{\"command\":\"load\",\"table\":\"%s\",\"path\":\"incoming/rows\",\"format\":\"parquet\",\"key\":\"%s\",\"replicated\":%s,\"partitions\":\"%s\"}",
+			    "{\"command\":\"load\",\"table\":\"%s\",\"path\":\"incoming/differ/rows\",\"format\":\"parquet\",\"key\":\"%s\",\"replicated\":%s,\"partitions\":\"%s\"}",
 			    name, PICK("k", "k", "k", "k", "id", "u", "s"),
 			    replicated ? "true" : "false",
 			    subset ? PICK("0,2", "1", "1,2,3") : ""),

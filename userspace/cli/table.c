@@ -118,21 +118,30 @@ static void tg_incoming_sweep(DIR *folder)
 	}
 }
 
+static const char *tg_load_database(const struct tg_cli *cli)
+{
+	return cli->options[TG_OPT_DATABASE] ?: "main";
+}
+
 /*
- * The daemon's SQL can read no file but in this folder, and the daemon may not
+ * A database's SQL can read no file but in its folder here, and the daemon may not
  * have the right to read the user's. Returns a new file there, whose path it
  * appends to path.
  */
 static int tg_incoming_create(struct tg_cli *cli, struct tg_buf *path)
 {
 	char *state = tg_state_folder(cli->options[TG_OPT_STATE]);
+	const int flags = O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW;
 	struct stat owner;
 	DIR *folder;
-	int fd = -1;
+	int all, fd = -1;
 
 	tg_buf_printf(path, "%s/" TG_INCOMING_FOLDER, state);
-	folder = fdopendir(
-		open(tg_buf_cstr(path), O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
+	all = open(tg_buf_cstr(path), flags);
+	folder = fdopendir(openat(all, tg_load_database(cli), flags));
+	if (all >= 0)
+		close(all);
+	tg_buf_printf(path, "/%s", tg_load_database(cli));
 	tg_buf_printf(path, "/XXXXXX");
 	tg_load_guard(tg_buf_cstr(path));
 	if (folder && !flock(dirfd(folder), LOCK_EX)) {
@@ -162,7 +171,8 @@ static int tg_load_ask(struct tg_cli *cli, const char *copy, struct tg_bar *bar,
 	struct tg_buf request = { 0 }, path = { 0 };
 	int err;
 
-	tg_buf_printf(&path, TG_INCOMING_FOLDER "%s", strrchr(copy, '/'));
+	tg_buf_printf(&path, TG_INCOMING_FOLDER "/%s%s", tg_load_database(cli),
+		      strrchr(copy, '/'));
 	tg_table_request(cli, &request, "load");
 	tg_json_str(&request, "path", tg_buf_str(&path));
 	tg_json_string(&request, "format", tg_load_format(cli));

@@ -24,7 +24,7 @@
 #define TG_CONTROL_SOCKET "control"
 /* Beside it: the bus, in the NATS protocol, for the same users, as admins. */
 #define TG_BUS_SOCKET "bus"
-/* And a folder, where tidegate load leaves a file for the daemon to read. */
+/* And a folder, with one for each database, where tidegate load leaves a file. */
 #define TG_INCOMING_FOLDER "incoming"
 #define TG_CONTROL_PAGE 32768
 #define TG_CONTROL_MAX_REQUEST ((size_t)64 * 1024 * 1024)

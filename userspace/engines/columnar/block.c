@@ -65,6 +65,10 @@ static void tg_from_read(struct tg_block *block, json_t *node, bool nullable)
 	}
 	if (!tg_join_is_regular(node)) {
 		block->regular = false;
+		block->merges_names |=
+			json_array_size(
+				json_object_get(node, "using_columns")) ||
+			tg_member_is(node, "ref_type", "NATURAL");
 		nullable = true;
 	}
 	if (tg_member(node, "alias")[0])

@@ -80,7 +80,8 @@ bool tg_resolve(const struct tg_block *block, const json_t *node,
 	const size_t count = json_array_size(names);
 	int found = 0;
 
-	if (!tg_member_is(node, "class", "COLUMN_REF") || count > 2)
+	if (!tg_member_is(node, "class", "COLUMN_REF") || count > 2 ||
+	    (count == 1 && block->merges_names))
 		return false;
 	for (int i = 0; i < block->leaf_count; i++) {
 		const struct tg_leaf *leaf = &block->leaves[i];
@@ -202,6 +203,7 @@ static const char *tg_print_function(struct tg_block *block, const json_t *node,
 	const char *name = tg_member(node, "function_name");
 	struct tg_operator form = { NULL, "(", ", ", ", ", ")" };
 	json_t *operands = tg_keep(block->work, json_array());
+	const char *sql;
 
 	if (!tg_function_is_scalar(node))
 		return NULL;
@@ -212,7 +214,13 @@ static const char *tg_print_function(struct tg_block *block, const json_t *node,
 		form.after = tg_text(block->work, " %s ", name);
 	else
 		form.open = tg_text(block->work, "\"%s\"(", name);
-	return tg_print_list(block, &form, operands, expr);
+	sql = tg_print_list(block, &form, operands, expr);
+
+	/* A kept plan has fixed types, and these follow an argument's value. */
+	if (sql && strchr(sql, '$') &&
+	    tg_is_among(name, "round trunc date_part date_trunc"))
+		return NULL;
+	return sql;
 }
 
 static const char *tg_print_cast(struct tg_block *block, const json_t *node,

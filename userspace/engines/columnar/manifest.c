@@ -136,6 +136,9 @@ void tg_manifest_commit(struct tg_work *work)
 
 	pthread_rwlock_wrlock(&store->switch_lock);
 	tg_transaction_end(work, true);
+	/* A COMMIT can fail after it is durable, in the checkpoint. */
+	if (manifest)
+		store->in_doubt = work->err;
 	if (manifest && !work->err) {
 		pthread_mutex_lock(&store->lock);
 		unused = tg_container_of(store->manifests.next,

@@ -108,7 +108,8 @@ struct tg_block {
 	int condition_count;
 	json_t *residue; /* the terms of WHERE that stay in the top */
 	bool has_outer_join;
-	bool regular; /* the body can say all of FROM */
+	bool merges_names; /* so a bare name may be of no leaf that has it */
+	bool regular;	   /* the body can say all of FROM */
 
 	json_t *top;
 	bool groups; /* the top merges, so the body may group */

@@ -200,9 +200,17 @@ static bool tg_jsonl_rounds(struct tg_work *work, const char *path,
 		       reader, column));
 }
 
+/* As JSON a string would keep its quotes, and as a UUID lose its capitals. */
+static bool tg_column_is_text(const struct tg_table *like, const char *name)
+{
+	const int at = like ? tg_table_column(like, name) : -1;
+
+	return at >= 0 && strcmp(like->columns[at].type, "VARCHAR") == 0;
+}
+
 /* Reads such columns again as text, and adds their names to texts. */
 static void tg_jsonl_stage(struct tg_work *work, const char *path,
-			   json_t *texts)
+			   const struct tg_table *like, json_t *texts)
 {
 	const json_t *found, *item;
 	const char *columns = "";
@@ -218,8 +226,10 @@ static void tg_jsonl_stage(struct tg_work *work, const char *path,
 		const char *column = tg_quote_name(work, tg_element(item, 0));
 		const char *type = tg_element(item, 1);
 
-		if (strcmp(type, "DOUBLE") == 0 &&
-		    tg_jsonl_rounds(work, path, column)) {
+		if (tg_column_is_text(like, tg_element(item, 0)) ?
+			    strcmp(type, "VARCHAR") != 0 :
+			    strcmp(type, "DOUBLE") == 0 &&
+				    tg_jsonl_rounds(work, path, column)) {
 			json_object_set_new(texts, tg_element(item, 0),
 					    json_true());
 			type = "VARCHAR";
@@ -246,7 +256,7 @@ void tg_source_stage(struct tg_work *work, const char *path, const char *format,
 		tg_sql(work, "CREATE TEMP TABLE " TG_RAW " AS FROM %s",
 		       tg_csv_open(work, path));
 	else if (strcmp(format, "jsonl") == 0)
-		tg_jsonl_stage(work, path, texts);
+		tg_jsonl_stage(work, path, like, texts);
 	else if (strcmp(format, "parquet") == 0)
 		/* DuckDB reads it as fast as its own tables, but it has no rowid. */
 		tg_sql(work,

@@ -72,6 +72,9 @@ int tg_store_open(struct tg_source *source, struct tg_error *error)
 		.wake = PTHREAD_COND_INITIALIZER,
 	};
 	store->scratch = tg_join(store->folder, "/scratch");
+	if (asprintf(&store->inbox, TG_INCOMING_FOLDER "/%s/", source->name) <
+	    0)
+		abort();
 	sem_init(&store->change_turn, 0, 1);
 	sem_init(&store->exchange_turns, 0, TG_MAX_EXCHANGES);
 	tg_list_init(&store->manifests);
@@ -110,6 +113,7 @@ void tg_store_close(struct tg_source *source)
 		free(store->urls[i]);
 	free(store->folder);
 	free(store->scratch);
+	free(store->inbox);
 	free(store);
 }
 
@@ -190,6 +194,7 @@ static void tg_store_open_file(struct tg_work *work)
 
 	if ((mkdir(store->folder, 0700) && errno != EEXIST) ||
 	    (mkdir(TG_INCOMING_FOLDER, 0700) && errno != EEXIST) ||
+	    (mkdir(store->inbox, 0700) && errno != EEXIST) ||
 	    (mkdir(store->scratch, 0700) && errno != EEXIST)) {
 		work->err = tg_error_set_errno(
 			&work->run->error, "cannot make %s", store->scratch);
@@ -218,8 +223,9 @@ static void tg_store_open_file(struct tg_work *work)
 static void tg_store_confine(struct tg_work *work)
 {
 	tg_sql(work, "SET GLOBAL TimeZone = 'UTC'");
-	tg_sql(work, "SET allowed_directories = [%s, '" TG_INCOMING_FOLDER "']",
-	       tg_quote_text(work, work->store->scratch));
+	tg_sql(work, "SET allowed_directories = [%s, %s]",
+	       tg_quote_text(work, work->store->scratch),
+	       tg_quote_text(work, work->store->inbox));
 	tg_sql(work, "SET allowed_configs = ['perfect_ht_threshold']");
 	tg_sql(work, "SET enable_external_access = false");
 	tg_sql(work, "SET lock_configuration = true");

@@ -94,10 +94,12 @@ struct tg_store {
 	const struct tg_source *source;
 	char *folder;
 	char *scratch;
+	char *inbox; /* where the CLI leaves files to load; it ends in a slash */
 	char *urls[TG_MAX_PARTITIONS]; /* all NULL, or one for each partition */
 	int partition_count;
 
 	sem_t change_turn; /* one load or drop at a time */
+	bool in_doubt; /* under that: the file may have a newer manifest than ours */
 	sem_t exchange_turns;
 	pthread_rwlock_t switch_lock; /* keeps the file and manifest in step */
 

@@ -196,7 +196,7 @@ static const char *tg_shards_write(struct tg_work *work,
 	/* This binds, but must not pass for the rows if a plan overlooks it. */
 	return tg_text(
 		work,
-		"FROM (FROM %s LIMIT 0) RIGHT JOIN (SELECT 1 AS \"tidegate row\") ON true SELECT * EXCLUDE (\"tidegate row\") WHERE error('a table in other daemons must be named in FROM')",
+		"FROM (FROM %s LIMIT 0) RIGHT JOIN (SELECT 1 AS \"tidegate row\") ON true SELECT * EXCLUDE (\"tidegate row\") WHERE error('a table in other daemons must be named in FROM') LIMIT 1",
 		tg_shard_name(work, table, TG_SHARD_SAMPLE));
 }
 
@@ -315,7 +315,7 @@ static void tg_change(struct tg_work *work, const json_t *request,
 	change(work, request, manifest);
 	tg_manifest_commit(work);
 	tg_manifest_put(store, manifest);
-	if (tg_store_is_remote(store))
+	if (tg_store_is_remote(store) && !store->in_doubt)
 		tg_remote_sweep(work);
 	tg_progress_reset(store, NULL);
 	sem_post(&store->change_turn);
@@ -327,12 +327,12 @@ void tg_table_load(struct tg_work *work, const json_t *request)
 	struct tg_str name = tg_str(path);
 
 	/* The command that left the file may be killed before it can remove it. */
-	if (tg_str_skip(&name, TG_STR(TG_INCOMING_FOLDER "/")) &&
+	if (tg_str_skip(&name, tg_str(work->store->inbox)) &&
 	    !strchr(name.data, '/'))
 		tg_work_own_file(work, path);
 	else
-		tg_work_fail(work, "42501",
-			     "a file to load must be in " TG_INCOMING_FOLDER);
+		tg_work_fail(work, "42501", "a file to load must be in %s",
+			     work->store->inbox);
 	tg_change(work, request, tg_load);
 }
 
