@@ -38,7 +38,7 @@ take_step()
 		fi
 		sleep 0.2
 	done
-	AFTER_START=''
+	[[ $command == printf* ]] || AFTER_START=''
 	STEPS=$((STEPS + 1))
 }
 
