@@ -67,7 +67,7 @@ test_append_list_and_drop()
 	expect_eq rows "$(rows 'FROM t ORDER BY a')" '1,x 2,7'
 	expect_eq pruned "$(rows "SELECT a FROM t WHERE b = '7'")" 2
 	expect_eq list "$(tidegate table list --json)" \
-		'[{"name":"t","rows":2,"columns":2,"key":"b","partitions":"1,3"}]'
+		'[{"name":"t","rows":2,"columns":2,"key":"b","partitions":"1,3","pool":null}]'
 	tidegate table drop t
 	expect_failure 1 'no table t' tidegate table drop t
 	expect_failure 1 SQLCODE=-204 tidegate query 'FROM t'

@@ -259,7 +259,7 @@ static void play(struct contest *contest, unsigned long queries)
 int main(int argc, char **argv)
 {
 	static char no_file[] = "";
-	struct contest contest = { { "differ", "", "" },
+	struct contest contest = { { "differ", "", "", .ca_file = "" },
 				   .counts = json_object() };
 	struct tg_run *run = side_start(&contest.ours);
 	struct tg_source *source = &contest.source;

@@ -44,6 +44,10 @@ enum tg_cli_option {
 	TG_OPT_PARTITION_BY,
 	TG_OPT_PARTITIONS,
 	TG_OPT_REPLICATED,
+	TG_OPT_MAX_AGE,
+	TG_OPT_POOL,
+	TG_OPT_SOURCE,
+	TG_OPT_TABLE,
 	TG_OPT_COUNT,
 };
 
@@ -81,6 +85,7 @@ extern const struct tg_command tg_user_commands[];
 extern const struct tg_command tg_service_commands[];
 extern const struct tg_command tg_query_commands[];
 extern const struct tg_command tg_table_commands[];
+extern const struct tg_command tg_nickname_commands[];
 extern const struct tg_command tg_stats_commands[];
 extern const struct tg_command tg_backup_commands[];
 extern const struct tg_command tg_bus_commands[];

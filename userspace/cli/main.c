@@ -8,13 +8,11 @@
 #include "cli/cli.h"
 
 static const struct tg_command *const tg_groups[] = {
-	tg_device_commands, tg_class_commands,
-	tg_tag_commands,    tg_conn_commands,
-	tg_watch_commands,  tg_top_commands,
-	tg_user_commands,   tg_service_commands,
-	tg_query_commands,  tg_table_commands,
-	tg_stats_commands,  tg_backup_commands,
-	tg_bus_commands,    NULL,
+	tg_device_commands, tg_class_commands,	  tg_tag_commands,
+	tg_conn_commands,   tg_watch_commands,	  tg_top_commands,
+	tg_user_commands,   tg_service_commands,  tg_query_commands,
+	tg_table_commands,  tg_nickname_commands, tg_stats_commands,
+	tg_backup_commands, tg_bus_commands,	  NULL,
 };
 
 static const struct option tg_options[TG_OPT_COUNT + 1] = {
@@ -43,6 +41,10 @@ static const struct option tg_options[TG_OPT_COUNT + 1] = {
 	[TG_OPT_APPEND] = { "append", no_argument, NULL, 0 },
 	[TG_OPT_EXPLAIN] = { "explain", no_argument, NULL, 0 },
 	[TG_OPT_FORMAT] = { "format", required_argument, NULL, 0 },
+	[TG_OPT_MAX_AGE] = { "max-age", required_argument, NULL, 0 },
+	[TG_OPT_POOL] = { "pool", required_argument, NULL, 0 },
+	[TG_OPT_SOURCE] = { "source", required_argument, NULL, 0 },
+	[TG_OPT_TABLE] = { "table", required_argument, NULL, 0 },
 	[TG_OPT_NO_REWRITE] = { "no-rewrite", no_argument, NULL, 0 },
 	[TG_OPT_PARTITION_BY] = { "partition-by", required_argument, NULL, 0 },
 	[TG_OPT_PARTITIONS] = { "partitions", required_argument, NULL, 0 },

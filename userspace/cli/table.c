@@ -178,6 +178,7 @@ static int tg_load_ask(struct tg_cli *cli, const char *copy, struct tg_bar *bar,
 	tg_json_string(&request, "format", tg_load_format(cli));
 	tg_json_string(&request, "key", options[TG_OPT_PARTITION_BY]);
 	tg_json_string(&request, "partitions", options[TG_OPT_PARTITIONS]);
+	tg_json_string(&request, "pool", options[TG_OPT_POOL]);
 	tg_json_bool(&request, "replicated", options[TG_OPT_REPLICATED]);
 	tg_json_bool(&request, "append", options[TG_OPT_APPEND]);
 	tg_json_close_object(&request);
@@ -252,18 +253,19 @@ const struct tg_command tg_table_commands[] = {
 	{
 		.name = "load",
 		.synopsis =
-			"--database DB TABLE FILE [--partition-by COLUMN | --replicated] [--partitions LIST] [--append] [--format FORMAT]",
+			"--database DB TABLE FILE [--partition-by COLUMN | --replicated] [--partitions LIST] [--append] [--format FORMAT] [--pool POOL]",
 		.summary =
 			"Load a CSV, JSON Lines or Parquet file into a columnar table",
 		.details =
 			"The file replaces the table's rows, or with --append adds to them, all at once\n"
 			"or not at all. Its ending gives the format; with -, it is on standard input.\n"
-			"The key is the first column unless it is named. --partitions 0,2 uses only those.",
+			"The key is the first column unless it is named. --partitions 0,2 uses only those.\n"
+			"With --pool, that buffer pool keeps what partitions in other daemons send of it.",
 		.example =
 			"tidegate load --database warehouse sales sales.csv --partition-by id",
 		.options = TG_TAKES(DATABASE) | TG_TAKES(PARTITION_BY) |
 			   TG_TAKES(REPLICATED) | TG_TAKES(PARTITIONS) |
-			   TG_TAKES(APPEND) | TG_TAKES(FORMAT),
+			   TG_TAKES(APPEND) | TG_TAKES(FORMAT) | TG_TAKES(POOL),
 		.min_args = 2,
 		.max_args = 2,
 		.run = tg_load,

@@ -11,6 +11,8 @@
 
 #define TG_POOLS_PERCENT 90 /* of the memory; the daemon needs the rest */
 #define TG_MIN_PAGE_SIZE 4096
+/* Starting threads and loading engines map memory often, and each step delays that. */
+#define TG_HEAD_START_US 300000
 #define TG_READERS_WAIT_US 20000
 #define TG_MIB ((uint64_t)1024 * 1024)
 
@@ -135,6 +137,7 @@ static void *tg_pools_filler(void *context)
 	struct tg_buffer_pools *pools = context;
 
 	pthread_setname_np(pthread_self(), "filler");
+	usleep(TG_HEAD_START_US);
 	while (!TG_READ_ONCE(pools->closing)) {
 		const int err = tg_pools_fill_step(pools);
 

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "daemon/service/database.h"
+#include "daemon/service/loader.h"
 
 #define TG_BACKOFF_FIRST_MS 10
 #define TG_BACKOFF_LIMIT_MS 500
@@ -42,27 +41,6 @@ const struct tg_option tg_database_options[] = {
 	{ "memory_limit", TG_OPTION_SIZE, TG_AT(columnar.memory_limit), "off" },
 	{ 0 },
 };
-
-/* The program's run path leads to the engines; they are never unloaded. */
-static const struct tg_engine *tg_engine_load(const char *name,
-					      struct tg_error *error)
-{
-	const struct tg_engine *engine = NULL;
-	char file[64];
-	void *object;
-
-	if (strcmp(name, tg_sqlite_engine.name) == 0)
-		return &tg_sqlite_engine;
-
-	snprintf(file, sizeof(file), "tidegate-%s.so", name);
-	object = dlopen(file, RTLD_NOW);
-	if (object)
-		engine = dlsym(object, "tidegate_engine");
-	if (!engine)
-		tg_error_set(error, "cannot load the %s engine: %s", name,
-			     dlerror());
-	return engine;
-}
 
 int tg_database_open(struct tg_database *database,
 		     const struct tg_database_config *config,

@@ -34,6 +34,7 @@ static bool tg_leaf_add(struct tg_block *block, json_t *node, bool nullable)
 		.alias = alias[0] ? alias : table->name,
 		.nullable = nullable,
 		.filter = "",
+		.terms = tg_keep(block->work, json_array()),
 		.partitions = table->partitions,
 		.rows = table->rows,
 	};
@@ -230,6 +231,7 @@ static void tg_term_read(struct tg_block *block, const json_t *join,
 		return;
 	}
 	tg_append(block->work, &leaf->filter, " AND ", condition.expr.sql);
+	json_array_append(leaf->terms, node);
 	/* If none is left, any one of them says so. */
 	left = leaf->partitions & tg_prune(block, leaf->table, node);
 	leaf->partitions = left ? left : tg_first_of(leaf->partitions);

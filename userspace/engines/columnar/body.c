@@ -20,18 +20,11 @@ json_t *tg_leaf_columns(struct tg_block *block, int leaf, uint64_t early)
 	return columns;
 }
 
-/* What a leaf is to give. */
-struct tg_scan {
-	int leaf;
-	const char *list;
-	const char *tail;
-};
-
 static struct tg_scan tg_scan_plan(struct tg_block *block, int leaf,
 				   uint64_t early)
 {
 	json_t *columns = tg_leaf_columns(block, leaf, early), *member;
-	struct tg_scan scan = { leaf, "", "" };
+	struct tg_scan scan = { leaf, "", "", early };
 	struct tg_work *work = block->work;
 	const char *sql;
 
@@ -40,7 +33,8 @@ static struct tg_scan tg_scan_plan(struct tg_block *block, int leaf,
 	if (!(early & TG_BIT(leaf)))
 		return scan;
 
-	scan.tail = tg_text(work, " GROUP BY %s", scan.list);
+	if (scan.list[0])
+		scan.tail = tg_text(work, " GROUP BY %s", scan.list);
 	if (tg_block_counts_rows(block))
 		tg_append(work, &scan.list, ", ", "count(*) AS tidegate_rows");
 	for (int i = 0; i < block->measure_count; i++) {
@@ -54,15 +48,26 @@ static struct tg_scan tg_scan_plan(struct tg_block *block, int leaf,
 	return scan;
 }
 
-static const char *tg_scan_sql(struct tg_block *block,
-			       const struct tg_scan *scan, const char *source)
+const char *tg_scan_over(struct tg_block *block, const struct tg_scan *scan,
+			 const char *source, const char *filter)
 {
-	const char *filter = block->leaves[scan->leaf].filter;
-
 	return tg_text(block->work, "SELECT %s FROM %s t%d%s%s%s",
 		       scan->list[0] ? scan->list : "true AS tidegate_row",
 		       source, scan->leaf, filter[0] ? " WHERE " : "", filter,
 		       scan->tail);
+}
+
+/* partition may be TG_SHARD_COPY. */
+static const char *tg_scan_sql(struct tg_block *block,
+			       const struct tg_scan *scan, int partition)
+{
+	const struct tg_leaf *leaf = &block->leaves[scan->leaf];
+
+	if (leaf->table->source)
+		return tg_nickname_scan(block, scan, partition);
+	return tg_scan_over(block, scan,
+			    tg_shard_name(block->work, leaf->table, partition),
+			    leaf->filter);
 }
 
 static struct tg_stage tg_scan_stage(struct tg_block *block,
@@ -72,9 +77,7 @@ static struct tg_stage tg_scan_stage(struct tg_block *block,
 	struct tg_stage stage = { leaf->partitions };
 
 	tg_each_bit(i, leaf->partitions)
-		stage.sql[i] =
-			tg_scan_sql(block, scan,
-				    tg_shard_name(block->work, leaf->table, i));
+		stage.sql[i] = tg_scan_sql(block, scan, i);
 	return stage;
 }
 
@@ -100,9 +103,7 @@ static const char *tg_scan_gather(struct tg_block *block,
 	const char *all = "";
 
 	if (leaf->table->key < 0)
-		return tg_scan_sql(block, scan,
-				   tg_shard_name(work, leaf->table,
-						 TG_SHARD_COPY));
+		return tg_scan_sql(block, scan, TG_SHARD_COPY);
 	if (block->planner->distant) {
 		stage = tg_scan_stage(block, scan);
 		if (block->leaf_count == 1 && !block->condition_count)
@@ -113,7 +114,8 @@ static const char *tg_scan_gather(struct tg_block *block,
 		tg_append(work, &all, " UNION ALL ",
 			  tg_text(work, "FROM %s",
 				  tg_shard_name(work, leaf->table, i)));
-	return tg_scan_sql(block, scan, tg_text(work, "(%s)", all));
+	return tg_scan_over(block, scan, tg_text(work, "(%s)", all),
+			    leaf->filter);
 }
 
 const char *tg_leaf_gather(struct tg_block *block, int leaf,
@@ -250,11 +252,8 @@ static struct tg_stage tg_join_stage(struct tg_block *block,
 	tg_each_bit(partition, stage.partitions) {
 		for (int i = 0; i < block->leaf_count; i++)
 			if (!exchanges[i])
-				sources[i] = tg_scan_sql(
-					block, &scans[i],
-					tg_shard_name(work,
-						      block->leaves[i].table,
-						      partition));
+				sources[i] = tg_scan_sql(block, &scans[i],
+							 partition);
 			else if (placement->keys[i] < 0)
 				sources[i] = tg_text(work, "FROM %s",
 						     exchanges[i]);

@@ -89,8 +89,10 @@ static bool tg_leaf_can_group(struct tg_block *block, int at, uint64_t early)
 		if (!tg_type_can_be_key(
 			    tg_place_column(block, tg_place_of(member))->type))
 			return false;
-	/* With no key, an empty leaf would give one row. */
-	return json_object_size(columns);
+	/* With no key, an empty leaf gives one row, as only a total may. */
+	return json_object_size(columns) ||
+	       (block->leaf_count == 1 && !block->key_count &&
+		block->measure_count);
 }
 
 /* None; each leaf alone; and where duplicates do not count, all at once. */
@@ -100,7 +102,8 @@ static int tg_early_sets(struct tg_block *block, uint64_t *sets)
 	int count = 1;
 
 	sets[0] = 0;
-	if (!block->groups || block->leaf_count == 1 ||
+	if (!block->groups ||
+	    (block->leaf_count == 1 && !block->leaves->table->source) ||
 	    block->planner->effort != TG_REWRITE)
 		return count;
 	for (int i = 0; i < block->leaf_count; i++) {
@@ -162,6 +165,11 @@ static int tg_routes_list(struct tg_block *block, struct tg_candidate *routes)
 
 	if (!block->planner->distant)
 		return 1;
+	/* Unlike a replicated table, such a nickname is on the coordinator alone. */
+	for (int i = 0; i < block->leaf_count; i++)
+		if (block->leaves[i].table->source &&
+		    block->leaves[i].table->key < 0)
+			return 1;
 	count = tg_block_placements(block, placements);
 	if (count && block->can_finish)
 		hash = tg_block_hash(block);

@@ -14,9 +14,13 @@
 #define TG_GROUP_NS 8.0	       /* for a group, while they fit the cache */
 #define TG_LARGE_GROUP_NS 80.0 /* and for each one beyond that */
 #define TG_CACHED_GROUPS 30000.0
-#define TG_PARCEL_NS 40.0   /* to pack and unpack a row */
-#define TG_HASH_NS 30.0	    /* to find a row its partition */
-#define TG_EXCHANGE_NS 10e6 /* for one more round of requests */
+#define TG_PARCEL_NS 40.0	 /* to pack and unpack a row */
+#define TG_HASH_NS 30.0		 /* to find a row its partition */
+#define TG_EXCHANGE_NS 10e6	 /* for one more round of requests */
+#define TG_FETCH_NS 300.0	 /* for a row from a source */
+#define TG_SOURCE_MERGE_NS 100.0 /* for one into a grouping there */
+#define TG_LEAST_SOURCE_ROWS \
+	10000.0 /* it may have grown since it was counted */
 #define TG_MEASURE_BYTES 8.0
 #define TG_DEFAULT_LINK_RATE 125e6 /* 1gbit */
 #define TG_TERM_SELECTIVITY 0.3	   /* of a condition that is not a = b */
@@ -35,7 +39,10 @@ static void tg_leaf_estimate(struct tg_block *block, int at)
 	const double sampled = fmin(leaf->table->rows, TG_SAMPLE_ROWS);
 	const json_t *rows;
 
-	if (!leaf->filter[0] || sampled < 1)
+	if (leaf->table->source)
+		leaf->rows = fmax(leaf->rows, TG_LEAST_SOURCE_ROWS) *
+			     (leaf->filter[0] ? TG_TERM_SELECTIVITY : 1);
+	if (leaf->table->source || !leaf->filter[0] || sampled < 1)
 		return;
 	rows = tg_sql(block->work, "SELECT count(*) FROM %s t%d WHERE %s",
 		      tg_shard_name(block->work, leaf->table, TG_SHARD_SAMPLE),
@@ -165,6 +172,11 @@ static double tg_leaf_cost(struct tg_block *block,
 		cost = tg_flow_group(&flow, hosts) / hosts;
 		flow.bytes += block->measure_count * TG_MEASURE_BYTES;
 	}
+	if (leaf->table->source)
+		cost += tg_nickname_groups(block, at, candidate->early) ?
+				leaf->rows * TG_SOURCE_MERGE_NS +
+					flow.rows * 2 * TG_FETCH_NS :
+				leaf->rows * TG_FETCH_NS;
 	if (spread && !placement->home)
 		cost += tg_flow_gather(block, &flow);
 	else if (placement->moved & TG_BIT(at))

@@ -180,16 +180,23 @@ static const char *tg_print_list(struct tg_block *block,
 	return tg_text(block->work, "%s%s", sql, form->close);
 }
 
-static const char *tg_print_operator(struct tg_block *block, const json_t *node,
-				     struct tg_expr *expr)
+json_t *tg_operands(struct tg_work *work, const json_t *node)
 {
 	static const char *const members[] = { "left", "right", "input",
 					       "lower", "upper" };
-	json_t *operands = tg_keep(block->work, json_array());
+	json_t *operands = tg_keep(work, json_array());
 
 	json_array_extend(operands, json_object_get(node, "children"));
 	for (size_t i = 0; i < TG_ARRAY_SIZE(members); i++)
 		json_array_append(operands, tg_child(node, members[i]));
+	return operands;
+}
+
+static const char *tg_print_operator(struct tg_block *block, const json_t *node,
+				     struct tg_expr *expr)
+{
+	const json_t *operands = tg_operands(block->work, node);
+
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_operators); i++)
 		if (tg_member_is(node, "type", tg_operators[i].type))
 			return tg_print_list(block, &tg_operators[i], operands,
@@ -305,8 +312,9 @@ static bool tg_is_strict(const json_t *node)
 bool tg_expr_read(struct tg_block *block, const json_t *node,
 		  struct tg_expr *expr)
 {
-	*expr = (struct tg_expr){ .columns = tg_keep(block->work,
-						     json_object()) };
+	*expr = (struct tg_expr){
+		.node = node, .columns = tg_keep(block->work, json_object())
+	};
 	expr->sql = tg_print(block, node, expr);
 	expr->strict = expr->sql && tg_is_strict(node);
 	return expr->sql;

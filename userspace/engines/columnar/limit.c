@@ -76,7 +76,8 @@ const char *tg_block_limit(struct tg_block *block)
 				     0;
 	const char *order = "";
 
-	if (!block->planner->distant || count > 2 || rows < 0 || skipped < 0 ||
+	if (!(block->planner->distant || block->leaves->table->source) ||
+	    count > 2 || rows < 0 || skipped < 0 ||
 	    !tg_member_is(last, "type", "LIMIT_MODIFIER") ||
 	    strstr(tg_member(last, "limit_type"), "PERCENT") ||
 	    !tg_block_keeps_rows(block))

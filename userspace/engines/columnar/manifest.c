@@ -40,6 +40,11 @@ void tg_table_read(struct tg_table *table, json_t *definition)
 	tg_each(item, json_object_get(definition, "partitions"))
 		table->partitions |= TG_BIT(json_integer_value(item));
 	table->key = tg_table_column(table, tg_member(definition, "key"));
+	table->source =
+		json_string_value(json_object_get(definition, "source"));
+	/* Ranges of a source lie on the partitions by a key that no query has. */
+	if (json_is_true(json_object_get(definition, "spread")))
+		table->key = table->column_count;
 }
 
 void tg_table_free(struct tg_table *table)

@@ -85,7 +85,7 @@ const char *tg_expr_type(struct tg_block *block, const struct tg_expr *expr)
 }
 
 /* The type in which DuckDB sums this one; NULL if it is not a number. */
-static const char *tg_sum_type(struct tg_work *work, const char *type)
+const char *tg_sum_type(struct tg_work *work, const char *type)
 {
 	if (tg_type_is_integer(type))
 		return "HUGEINT";
@@ -296,6 +296,7 @@ struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
 		share.above = tg_weighted(block, measure, early);
 		rest = &measure->argument;
 	} else {
+		share.part = part;
 		share.below = tg_text(work, "%s(%s)", tg_op_names[measure->op],
 				      part->sql ? part->sql : "*");
 		share.above = tg_text(work, "t%d.tidegate_m%d",
@@ -308,6 +309,7 @@ struct tg_share tg_measure_share(struct tg_block *block, int at, uint64_t early,
 		json_object_update(columns, rest->columns);
 
 	if (part && filter->leaves == early) {
+		share.filtered = true;
 		share.below = tg_text(work, "%s FILTER (WHERE %s)", share.below,
 				      filter->sql);
 	} else if (filter->sql) {

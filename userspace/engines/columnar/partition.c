@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "engines/columnar/nickname.h"
 #include "engines/columnar/remote.h"
 
 #define TG_UPLOAD "upload_"
@@ -97,6 +98,7 @@ static const char *tg_step_begin(struct tg_work *work, const json_t *request)
 	json_object_foreach(json_object_get(request, "inputs"), view, input)
 		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
 		       tg_quote_name(work, view), tg_input_take(work, input));
+	tg_shares_read(work, json_object_get(request, "shares"));
 	return tg_member(request, "sql");
 }
 
@@ -180,6 +182,14 @@ static void tg_serve_create(struct tg_work *work, const json_t *request)
 	       tg_input_take(work, json_object_get(request, "input")));
 }
 
+static void tg_serve_offer(struct tg_work *work, const json_t *request)
+{
+	tg_reply_begin(work,
+		       json_pack("{sssb}", "unpack", "*", "shared",
+				 tg_source_is_shared(
+					 work, tg_member(request, "source"))));
+}
+
 static void tg_serve_discard(struct tg_work *work, const json_t *request)
 {
 	tg_uploads_remove(work,
@@ -208,13 +218,10 @@ static void tg_serve_sweep(struct tg_work *work, const json_t *request)
 void tg_partition_serve(struct tg_work *work, struct tg_str text)
 {
 	static const struct tg_verb ops[] = {
-		{ "fetch", tg_serve_fetch },
-		{ "scatter", tg_serve_scatter },
-		{ "put", tg_serve_put },
-		{ "create", tg_serve_create },
-		{ "discard", tg_serve_discard },
-		{ "sweep", tg_serve_sweep },
-		{ 0 },
+		{ "fetch", tg_serve_fetch }, { "scatter", tg_serve_scatter },
+		{ "put", tg_serve_put },     { "create", tg_serve_create },
+		{ "offer", tg_serve_offer }, { "discard", tg_serve_discard },
+		{ "sweep", tg_serve_sweep }, { 0 },
 	};
 	const json_t *request = tg_keep(work, json_loadb(text.data, text.len,
 							 JSON_ALLOW_NUL, NULL));

@@ -65,8 +65,9 @@ static void tg_leaf_push_down(struct tg_block *block, int at)
 	struct tg_work *work = block->work;
 	const char *columns = "";
 
-	if (table->key < 0 ||
-	    (!block->planner->distant && leaf->partitions == table->partitions))
+	if (!table->source &&
+	    (table->key < 0 || (!block->planner->distant &&
+				leaf->partitions == table->partitions)))
 		return;
 	for (int i = 0; i < table->column_count; i++) {
 		struct tg_search search = { leaf->alias,
@@ -125,8 +126,10 @@ static void tg_block_note(struct tg_block *block)
 		tg_note(block->planner,
 			tg_text(work, "  t%d: %s, %.0f rows, %s%s%s%s", i,
 				leaf->table->name, leaf->table->rows,
-				leaf->table->key < 0 ? "replicated" :
-						       "partitions ",
+				leaf->table->key < 0 ?
+					(leaf->table->source ? "nickname" :
+							       "replicated") :
+					"partitions ",
 				leaf->table->key < 0 ? "" : where,
 				leaf->filter[0] ? ", where " : "",
 				leaf->filter));
@@ -165,7 +168,8 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 	bool ships = false;
 
 	for (int i = 0; i < block->leaf_count; i++)
-		ships |= planner->distant && block->leaves[i].table->key >= 0;
+		ships |= block->leaves[i].table->source ||
+			 (planner->distant && block->leaves[i].table->key >= 0);
 	if ((!ships && block->leaf_count == 1) || !tg_block_split(block) ||
 	    (!ships && !block->groups))
 		return false;
@@ -209,13 +213,19 @@ static bool tg_blocks_plan(json_t *node, void *context)
 	return tg_tree_all(node, tg_blocks_plan, context);
 }
 
-/* Lists the remote tables that the tree still names. */
+/* Lists the nicknames and remote tables that the tree still names. */
 static bool tg_tables_gather(json_t *node, void *context)
 {
 	struct tg_planner *planner = context;
 	const struct tg_table *table = tg_table_named(planner, node);
 
-	if (table && table->key >= 0)
+	/* The stand-in has all that this asks. */
+	if (tg_member_is(node, "show_type", "DESCRIBE"))
+		return true;
+	if (table && table->source)
+		tg_nickname_gather(planner, table);
+	else if (table && table->key >= 0 &&
+		 tg_store_is_remote(planner->work->store))
 		json_object_set_new(json_object_get(planner->plan, "gather"),
 				    table->name, json_true());
 	return tg_tree_all(node, tg_tables_gather, context);
@@ -225,9 +235,9 @@ static json_t *tg_plan_new(struct tg_work *work,
 			   const struct tg_manifest *manifest, const char *sql,
 			   json_t *columns)
 {
-	return tg_keep(work, json_pack("{sssOs[]s{}s[]s[]sIss}", "sql", sql,
-				       "columns", columns, "steps", "gather",
-				       "notes", "pins", "generation",
+	return tg_keep(work, json_pack("{sssOs[]s[]s{}s[]s[]sIss}", "sql", sql,
+				       "columns", columns, "steps", "fetches",
+				       "gather", "notes", "pins", "generation",
 				       (json_int_t)manifest->generation,
 				       "signature", tg_params_signature(work)));
 }
@@ -269,6 +279,7 @@ json_t *tg_plan_make(struct tg_work *work, const struct tg_manifest *manifest,
 		.work = work,
 		.manifest = manifest,
 		.effort = effort,
+		.written = tree,
 		.distant = remote || work->store->source->columnar.link_rate,
 		.ctes = tg_keep(work, json_array()),
 		.holes = tg_keep(work, json_array()),
@@ -280,8 +291,7 @@ json_t *tg_plan_make(struct tg_work *work, const struct tg_manifest *manifest,
 	/* The names that the planner makes up must be free. */
 	if (effort != TG_AS_WRITTEN && !strcasestr(sql, "tidegate_"))
 		tree = tg_plan_rewrite(&planner, sql, tree);
-	if (remote)
-		tg_tables_gather(tree, &planner);
+	tg_tables_gather(tree, &planner);
 	return planner.plan;
 }
 

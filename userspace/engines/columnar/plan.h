@@ -33,8 +33,9 @@ struct tg_planner {
 	struct tg_work *work;
 	const struct tg_manifest *manifest;
 	enum tg_effort effort;
-	bool distant; /* rows cost something to move */
-	json_t *ctes; /* names that may hide a table */
+	bool distant;	 /* rows cost something to move */
+	json_t *written; /* the tree, before any change */
+	json_t *ctes;	 /* names that may hide a table */
 	json_t *holes;
 	int exchange_count;
 	json_t *plan;
@@ -46,6 +47,7 @@ struct tg_planner {
  */
 struct tg_expr {
 	const char *sql; /* NULL: there is none */
+	const json_t *node;
 	json_t *columns;
 	uint64_t leaves;
 	bool strict; /* NULL if all its columns are */
@@ -63,6 +65,7 @@ struct tg_leaf {
 	const char *alias;
 	bool nullable;	     /* an outer join can make up rows of it */
 	const char *filter;  /* applied as it is read; may be "" */
+	json_t *terms;	     /* the nodes of the filter */
 	uint64_t partitions; /* those that the filter leaves */
 	double rows;	     /* after the filter */
 };
@@ -203,6 +206,7 @@ bool tg_mentions(const struct tg_block *block, const json_t *node);
 bool tg_expr_read(struct tg_block *block, const json_t *node,
 		  struct tg_expr *expr);
 struct tg_place tg_place_of(const json_t *member);
+json_t *tg_operands(struct tg_work *work, const json_t *node);
 
 /* block.c */
 const struct tg_table *tg_table_named(const struct tg_planner *planner,
@@ -249,13 +253,16 @@ int tg_key_add(struct tg_block *block, const struct tg_expr *expr,
 const char *tg_key_sql(const struct tg_block *block, int key);
 const char *tg_tally_sql(const struct tg_block *block, int at);
 const char *tg_expr_type(struct tg_block *block, const struct tg_expr *expr);
+const char *tg_sum_type(struct tg_work *work, const char *type);
 const char *tg_measure_merge(const struct tg_measure *measure);
 bool tg_block_counts_rows(const struct tg_block *block);
 
 /* A measure, when the leaves in early are grouped before the join. */
 struct tg_share {
-	const char *below; /* an aggregate for that leaf, or NULL */
-	const char *above; /* what each row of the join contributes */
+	const char *below;	    /* an aggregate for that leaf, or NULL */
+	const char *above;	    /* what each row of the join contributes */
+	const struct tg_expr *part; /* what below aggregates */
+	bool filtered;		    /* below has the FILTER */
 };
 
 /* Adds the columns that above needs to the set. */
@@ -270,6 +277,28 @@ const char *tg_body_sql(struct tg_block *block,
 /* A query for these columns of a leaf's rows, from all its partitions. */
 const char *tg_leaf_gather(struct tg_block *block, int leaf,
 			   const char *columns);
+
+/* What a leaf is to give. */
+struct tg_scan {
+	int leaf;
+	const char *list;
+	const char *tail;
+	uint64_t early;
+};
+
+const char *tg_scan_over(struct tg_block *block, const struct tg_scan *scan,
+			 const char *source, const char *filter);
+
+/* push.c: a nickname's scan on one partition, or with -1 on the coordinator. */
+const char *tg_nickname_scan(struct tg_block *block, const struct tg_scan *scan,
+			     int partition);
+
+/* Whether the source itself would group a leaf. */
+bool tg_nickname_groups(struct tg_block *block, int leaf, uint64_t early);
+
+/* Has all of it fetched, into a view of its own name. */
+void tg_nickname_gather(struct tg_planner *planner,
+			const struct tg_table *table);
 
 /* What some partitions each run. */
 struct tg_stage {
@@ -311,6 +340,7 @@ void tg_note(struct tg_planner *planner, const char *line);
  * sql		the last step, which runs here
  * columns	what DuckDB describes the query as written to give
  * steps	for tg_steps_run(), which makes the views that sql reads
+ * fetches	for tg_taps_open(), which makes views of nicknames
  * gather	the names of remote tables that sql reads whole
  * notes	for --explain
  * group_bits	if there, DuckDB's perfect_ht_threshold for sql

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Runs a query on one version of every table, and explains how. */
+#include "engines/columnar/nickname.h"
 #include "engines/columnar/plan.h"
 #include "engines/columnar/remote.h"
 #include "engines/lexer.h"
@@ -39,23 +40,29 @@ static struct tg_manifest *tg_snapshot_take(struct tg_work *work)
 	return manifest;
 }
 
-/* The views go with the transaction. Returns the steps, with their figures. */
+/* The views go with the transaction. Returns steps and fetches, with their figures. */
 static json_t *tg_inputs_fetch(struct tg_work *work,
 			       const struct tg_manifest *manifest,
 			       const json_t *plan)
 {
 	json_t *steps = tg_keep(work,
 				json_deep_copy(json_object_get(plan, "steps")));
+	json_t *fetches =
+		tg_keep(work, json_deep_copy(json_object_get(plan, "fetches")));
+	struct tg_tap *taps = tg_taps_open(work, manifest, fetches, steps);
 	const char *name;
 	json_t *item;
 
+	tg_steps_choose_pools(manifest, steps);
 	tg_steps_run(work, steps);
+	tg_taps_close(taps);
 	json_object_foreach(json_object_get(plan, "gather"), name, item)
 		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
 		       tg_quote_name(work, name),
 		       tg_remote_gather(work,
 					tg_manifest_find(manifest, name)));
-	return steps;
+	return tg_keep(work, json_pack("{sO*sO*}", "steps", steps, "fetches",
+				       fetches));
 }
 
 static void tg_line_add(json_t *lines, const char *text)
@@ -64,7 +71,7 @@ static void tg_line_add(json_t *lines, const char *text)
 }
 
 static void tg_explain(struct tg_work *work, const json_t *plan,
-		       const json_t *steps, const char *last,
+		       const json_t *inputs, const char *last,
 		       const char *setback)
 {
 	json_t *lines = tg_keep(work, json_array()), *item;
@@ -77,22 +84,26 @@ static void tg_explain(struct tg_work *work, const json_t *plan,
 				    setback));
 	tg_each(item, json_object_get(plan, "notes"))
 		tg_line_add(lines, json_string_value(item));
-	tg_each(item, steps)
+	tg_fetches_explain(work, json_object_get(inputs, "fetches"), lines);
+	tg_each(item, json_object_get(inputs, "steps"))
 		tg_line_add(
 			lines,
-			tg_text(work,
-				"step %zu on partition %lld: %lld rows shipped%s in %lld bytes, %.1f ms",
-				item_at,
-				json_integer_value(
-					json_object_get(item, "partition")),
-				json_integer_value(
-					json_object_get(item, "rows")),
-				json_object_get(item, "targets") ?
-					" to other partitions" :
-					"",
-				json_integer_value(
-					json_object_get(item, "bytes")),
-				json_real_value(json_object_get(item, "ms"))));
+			json_object_get(item, "cached") ?
+				tg_text(work, "step %zu: cached", item_at) :
+				tg_text(work,
+					"step %zu on partition %lld: %lld rows shipped%s in %lld bytes, %.1f ms",
+					item_at,
+					json_integer_value(json_object_get(
+						item, "partition")),
+					json_integer_value(
+						json_object_get(item, "rows")),
+					json_object_get(item, "targets") ?
+						" to other partitions" :
+						"",
+					json_integer_value(
+						json_object_get(item, "bytes")),
+					json_real_value(
+						json_object_get(item, "ms"))));
 	json_object_foreach(json_object_get(plan, "gather"), name, item)
 		tg_line_add(lines, tg_text(work, "gather all of %s", name));
 	tg_line_add(lines, last);
@@ -152,6 +163,7 @@ static uint64_t tg_last_step_run(struct tg_work *work,
 					  json_object_get(plan, "rewritten")));
 	rows = tg_rows_send(work, ready->last_step, columns, discard);
 	if (json_array_size(json_object_get(plan, "steps")) ||
+	    json_array_size(json_object_get(plan, "fetches")) ||
 	    json_object_size(json_object_get(plan, "gather")))
 		duckdb_destroy_prepare(&ready->last_step);
 	return rows;
@@ -168,12 +180,12 @@ static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
 	const json_t *plan = ready->plan;
 	const bool suspect = plan &&
 			     (work->err || json_object_get(plan, "rewritten"));
-	const json_t *steps = tg_inputs_fetch(work, manifest, plan);
+	const json_t *inputs = tg_inputs_fetch(work, manifest, plan);
 	const uint64_t start_ns = tg_now_ns();
 	const uint64_t rows = tg_last_step_run(work, ready, query->explain);
 
 	if (query->explain)
-		tg_explain(work, plan, steps,
+		tg_explain(work, plan, inputs,
 			   tg_text(work, "last step: %ju rows, %.1f ms",
 				   (uintmax_t)rows,
 				   (double)(tg_now_ns() - start_ns) /

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json_reader.h"
+#include "engines/columnar/nickname.h"
 #include "engines/columnar/remote.h"
 
 #define TG_SWEEP_NS (10 * TG_NS_PER_S)
@@ -148,6 +149,7 @@ static void tg_step_receive(struct tg_work *work, json_t *step,
 				    json_string(tg_parcels_query(
 					    work, tg_member(step, "unpack"),
 					    tg_quote_text(work, path))));
+	tg_step_keep(work, step, path);
 }
 
 /* Runs steps side by side. */
@@ -166,11 +168,12 @@ static void tg_round_run(const struct tg_flight *flight, json_t *steps)
 
 		rpcs[step_at] = tg_rpc_to(
 			work, tg_partition_of(step),
-			json_pack("{sssssoso*sO*}", "op",
+			json_pack("{sssssoso*sO*sO*}", "op",
 				  targets ? "scatter" : "fetch", "sql",
 				  tg_member(step, "sql"), "inputs",
 				  tg_step_inputs(flight, step), "targets",
-				  targets, "params", work->params));
+				  targets, "params", work->params, "shares",
+				  json_object_get(step, "shares")));
 	}
 	tg_rpcs_run(work, rpcs, count, false);
 	tg_each(step, steps) {
@@ -220,7 +223,7 @@ void tg_steps_run(struct tg_work *work, json_t *steps)
 				  step);
 	}
 	tg_exchanges_run(&flight);
-	tg_round_run(&flight, fetches);
+	tg_round_run(&flight, tg_steps_recall(work, fetches));
 	if (work->err && json_object_size(flight.senders))
 		tg_remote_tell(work->store,
 			       json_pack("{ssss}", "op", "discard", "upload",
@@ -239,11 +242,12 @@ const char *tg_remote_gather(struct tg_work *work, const struct tg_table *table)
 	const char *query = "";
 
 	tg_each_bit(i, table->partitions)
-		json_array_append_new(steps,
-				      json_pack("{siss+}", "partition", i,
-						"sql", "FROM ",
-						tg_shard_name(work, table, i)));
-	tg_round_run(&flight, steps);
+		json_array_append_new(
+			steps,
+			json_pack("{siss+ss}", "partition", i, "sql", "FROM ",
+				  tg_shard_name(work, table, i), "pool",
+				  tg_member(table->definition, "pool")));
+	tg_round_run(&flight, tg_steps_recall(work, steps));
 	tg_each(step, steps)
 		tg_append(work, &query, " UNION ALL ",
 			  tg_member(step, "query"));
@@ -267,6 +271,26 @@ void tg_remote_create(struct tg_work *work, int partition, const char *shard,
 	tg_uploads_send(work, &upload, 1);
 	tg_rpcs_run(work, &rpc, 1, false);
 	tg_buf_free(&rpc.http.reply);
+}
+
+bool tg_remote_shares_source(struct tg_work *work, const char *source)
+{
+	const int count = work->store->partition_count;
+	struct tg_rpc rpcs[TG_MAX_PARTITIONS] = { 0 };
+	bool all = true;
+
+	for (int i = 0; i < count; i++)
+		rpcs[i] = tg_rpc_to(work, i,
+				    json_pack("{ssss}", "op", "offer", "source",
+					      source));
+	tg_rpcs_run(work, rpcs, count, false);
+	for (int i = 0; i < count; i++) {
+		all = all && !work->err &&
+		      json_is_true(json_object_get(
+			      tg_reply_read(work, &rpcs[i], NULL), "shared"));
+		tg_buf_free(&rpcs[i].http.reply);
+	}
+	return all;
 }
 
 void tg_remote_sweep(struct tg_work *work)

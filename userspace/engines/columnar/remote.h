@@ -4,11 +4,12 @@
  * SQL is TG_PARTITION_SQL, so logins, grants, TLS and time limits are the
  * daemon's own. Its parameter is an object with "protocol" and one "op":
  *
- * fetch	runs "sql" with "params", and with a view of each of "inputs";
- *		the reply is a parcel
+ * fetch	runs "sql" with "params", and with a view of each of "inputs"
+ *		and of "shares", its ranges of sources; the reply is a parcel
  * scatter	runs the same, and puts each of "targets" its share of the rows
  * put		writes "data" at "offset" of "upload"
  * create	makes "shard" from "input"
+ * offer	says in "shared" whether it may read "source"
  * discard	removes the uploads whose names start with "upload"
  * sweep	drops the shards of "store" whose version is not in "keep", and
  *		is "before" that one, so that a late request harms no new load
@@ -106,6 +107,9 @@ const char *tg_remote_gather(struct tg_work *work,
 
 void tg_remote_create(struct tg_work *work, int partition, const char *shard,
 		      const char *sql);
+
+/* Whether every partition may read that source. */
+bool tg_remote_shares_source(struct tg_work *work, const char *source);
 
 /* Never fails: what it misses, the next one finds. */
 void tg_remote_sweep(struct tg_work *work);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The columnar engine's operations. */
+/* The columnar engine's operations, which the daemon loads for the first session. */
 #include <stdlib.h>
 
+#include "engines/columnar/nickname.h"
 #include "engines/columnar/plan.h"
 #include "engines/columnar/remote.h"
 
@@ -171,6 +172,9 @@ static int tg_columnar_manage(struct tg_session *session, const char *text,
 		{ "drop", tg_table_drop },
 		{ "list", tg_table_list },
 		{ "show", tg_table_show },
+		{ "nickname create", tg_nickname_create },
+		{ "nickname list", tg_nickname_list },
+		{ "nickname drop", tg_nickname_drop },
 		{ 0 },
 	};
 	struct tg_work work = tg_session_begin(session, run);
@@ -182,9 +186,8 @@ static int tg_columnar_manage(struct tg_session *session, const char *text,
 
 const struct tg_engine tidegate_engine = {
 	.name = "columnar",
-	.dialect = { .markers = TG_MARKER_DOLLAR, .dollar_quotes = true },
-	/* Each query uses every processor. */
-	.max_sessions = 16,
+	.dialect = TG_COLUMNAR_DIALECT,
+	.max_sessions = TG_COLUMNAR_SESSIONS,
 	.open = tg_store_open,
 	.close = tg_store_close,
 	.connect = tg_columnar_connect,

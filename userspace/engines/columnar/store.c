@@ -6,8 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/units.h"
-#include "engines/columnar/store.h"
+#include "engines/columnar/rowset.h"
 #include "engines/errand.h"
 #include "libtidegate/control.h"
 
@@ -20,35 +19,6 @@ uint64_t tg_random_id(void)
 	return id;
 }
 
-static int tg_store_read_partitions(struct tg_store *store, const char *text,
-				    struct tg_error *error)
-{
-	struct tg_str rest = tg_str(text), word;
-	uint64_t count = 1;
-
-	if (!strstr(text, "://")) {
-		const int err = text[0] ? tg_parse_count(text, 1,
-							 TG_MAX_PARTITIONS,
-							 &count, error) :
-					  0;
-
-		store->partition_count = (int)count;
-		return err;
-	}
-	while ((word = tg_str_word(&rest)).len) {
-		if (store->partition_count == TG_MAX_PARTITIONS)
-			return tg_fail(error, -E2BIG, "there are more than %d",
-				       TG_MAX_PARTITIONS);
-		store->urls[store->partition_count++] = tg_str_dup(word);
-		if (!tg_str_skip(&word, TG_STR("http://")) &&
-		    !tg_str_skip(&word, TG_STR("https://")))
-			return tg_fail(error, -EINVAL,
-				       "URL %d is neither http:// nor https://",
-				       store->partition_count);
-	}
-	return 0;
-}
-
 static char *tg_join(const char *first, const char *second)
 {
 	char *text = tg_zalloc(strlen(first) + strlen(second) + 1);
@@ -59,11 +29,16 @@ static char *tg_join(const char *first, const char *second)
 
 int tg_store_open(struct tg_source *source, struct tg_error *error)
 {
-	struct tg_store *store = tg_zalloc(sizeof(*store));
-	int err;
+	struct tg_str urls[TG_MAX_PARTITIONS] = { 0 };
+	const int count = tg_columnar_section_read(source, urls, error);
+	struct tg_store *store;
 
+	if (count < 0)
+		return count;
+	store = tg_zalloc(sizeof(*store));
 	*store = (struct tg_store){
 		.source = source,
+		.partition_count = count,
 		.folder = source->path[0] ? tg_join(source->path, "") :
 					    tg_join(source->name, ".columnar"),
 		.switch_lock =
@@ -79,19 +54,11 @@ int tg_store_open(struct tg_source *source, struct tg_error *error)
 	sem_init(&store->exchange_turns, 0, TG_MAX_EXCHANGES);
 	tg_list_init(&store->manifests);
 	tg_list_init(&store->sessions);
+	tg_list_init(&store->rowsets);
+	for (int i = 0; i < count && urls[i].len; i++)
+		store->urls[i] = tg_str_dup(urls[i]);
 	source->state = store;
-
-	err = tg_store_read_partitions(store, source->columnar.partitions,
-				       error);
-	if (err)
-		tg_error_prefix(error, "partitions");
-	else if (source->url[0])
-		err = tg_fail(
-			error, -EINVAL,
-			"the columnar engine takes partitions, not a url");
-	if (err)
-		tg_store_close(source);
-	return err;
+	return 0;
 }
 
 void tg_store_close(struct tg_source *source)
@@ -282,7 +249,8 @@ static int tg_store_start(struct tg_store *store, struct tg_run *run)
 
 	tg_store_open_file(&work);
 	if (!work.err && (duckdb_connect(store->database, &work.connection) ||
-			  tg_hash_register(work.connection)))
+			  tg_hash_register(work.connection) ||
+			  tg_rows_register(store, work.connection)))
 		work.err = tg_fail(&run->error, -EIO, "cannot set DuckDB up");
 	if (!work.err) {
 		tg_store_confine(&work);

@@ -15,11 +15,11 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "engines/columnar_section.h"
 #include "engines/columnar/work.h"
 
 #define TG_STORE_FORMAT 1
-#define TG_MAX_PARTITIONS 64 /* a set of them is one word */
-#define TG_MAX_EXCHANGES 4   /* at once */
+#define TG_MAX_EXCHANGES 4 /* at once */
 #define TG_SAMPLE_ROWS 4096
 
 /* In place of a partition's number, for the coordinator's own tables. */
@@ -62,6 +62,7 @@ struct tg_table {
 	json_t *definition;
 	const char *name;
 	const char *version;
+	const char *source; /* NULL unless it is a nickname */
 	struct tg_column *columns;
 	int column_count;
 	int key;	     /* the column that is hashed; -1: replicated */
@@ -108,6 +109,7 @@ struct tg_store {
 	char id[17];		  /* tells its shards from others' */
 	struct tg_list manifests; /* the current one first */
 	struct tg_list sessions;
+	struct tg_list rowsets;
 	struct tg_progress progress;
 	pthread_t watcher;
 	pthread_cond_t wake;
@@ -196,5 +198,22 @@ void tg_table_progress(struct tg_work *work, const json_t *request);
 void tg_table_drop(struct tg_work *work, const json_t *request);
 void tg_table_list(struct tg_work *work, const json_t *request);
 void tg_table_show(struct tg_work *work, const json_t *request);
+
+/* Runs change() in its turn, as one transaction. */
+void tg_tables_change(struct tg_work *work, const json_t *request,
+		      void (*change)(struct tg_work *work,
+				     const json_t *request,
+				     const struct tg_manifest *manifest));
+
+/* The parts of a change. A stand-in is the view of rows that are elsewhere. */
+json_t *tg_partitions_parse(struct tg_work *work, const char *text);
+void tg_table_check_name(struct tg_work *work, const char *name);
+void tg_table_measure(struct tg_work *work, const struct tg_table *table,
+		      const char *rows);
+const char *tg_table_stand_in(struct tg_work *work,
+			      const struct tg_table *table);
+void tg_table_record(struct tg_work *work, const struct tg_table *table,
+		     const struct tg_table *old, const char *view);
+void tg_table_forget(struct tg_work *work, const struct tg_table *table);
 
 #endif /* TG_COLUMNAR_STORE_H */

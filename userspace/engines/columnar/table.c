@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "engines/columnar/nickname.h"
 #include "engines/columnar/remote.h"
 #include "libtidegate/control.h"
 
@@ -21,7 +22,7 @@ tg_table_require(struct tg_work *work, const struct tg_manifest *manifest,
 	return table;
 }
 
-static void tg_table_forget(struct tg_work *work, const struct tg_table *table)
+void tg_table_forget(struct tg_work *work, const struct tg_table *table)
 {
 	const json_t *shards = tg_sql(
 		work,
@@ -36,7 +37,7 @@ static void tg_table_forget(struct tg_work *work, const struct tg_table *table)
 	       tg_quote_text(work, table->name));
 }
 
-static json_t *tg_partitions_parse(struct tg_work *work, const char *text)
+json_t *tg_partitions_parse(struct tg_work *work, const char *text)
 {
 	const int count = work->store->partition_count;
 	struct tg_str rest = tg_str(text), word;
@@ -112,8 +113,8 @@ static const char *tg_table_rows(struct tg_work *work,
 	return tg_text(work, "FROM main.%s", tg_quote_name(work, table->name));
 }
 
-static void tg_table_measure(struct tg_work *work, const struct tg_table *table,
-			     const char *rows)
+void tg_table_measure(struct tg_work *work, const struct tg_table *table,
+		      const char *rows)
 {
 	const json_t *columns = json_object_get(table->definition, "columns");
 	const char *list = "count(*)";
@@ -191,13 +192,32 @@ static const char *tg_shards_write(struct tg_work *work,
 		tg_sql(work, "CREATE TABLE %s AS FROM %s", view, rows);
 		return tg_text(work, "FROM %s", view);
 	}
-	if (!remote)
-		return view;
-	/* This binds, but must not pass for the rows if a plan overlooks it. */
+	return remote ? tg_table_stand_in(work, table) : view;
+}
+
+/* This binds, but must not pass for the rows if a plan overlooks it. */
+const char *tg_table_stand_in(struct tg_work *work,
+			      const struct tg_table *table)
+{
 	return tg_text(
 		work,
-		"FROM (FROM %s LIMIT 0) RIGHT JOIN (SELECT 1 AS \"tidegate row\") ON true SELECT * EXCLUDE (\"tidegate row\") WHERE error('a table in other daemons must be named in FROM') LIMIT 1",
+		"FROM (FROM %s LIMIT 0) RIGHT JOIN (SELECT 1 AS \"tidegate row\") ON true SELECT * EXCLUDE (\"tidegate row\") WHERE error('a nickname, or a table in other daemons, must be named in FROM') LIMIT 1",
 		tg_shard_name(work, table, TG_SHARD_SAMPLE));
+}
+
+void tg_table_record(struct tg_work *work, const struct tg_table *table,
+		     const struct tg_table *old, const char *view)
+{
+	char *text = json_dumps(table->definition, JSON_COMPACT);
+
+	if (old)
+		tg_table_forget(work, old);
+	tg_sql(work, "CREATE VIEW main.%s AS %s",
+	       tg_quote_name(work, table->name), view);
+	tg_sql(work, "INSERT INTO tidegate.manifest VALUES (%s, %s, '%s')",
+	       tg_quote_text(work, table->name), tg_quote_text(work, text),
+	       tg_store_layout(work));
+	free(text);
 }
 
 static void tg_table_write(struct tg_work *work, const json_t *request,
@@ -206,12 +226,14 @@ static void tg_table_write(struct tg_work *work, const json_t *request,
 	const char *rows = TG_STAGE, *view;
 	struct tg_table table;
 	json_t *definition;
-	char *text;
 
 	definition = tg_keep(work, append ? json_deep_copy(old->definition) :
 					    tg_definition_new(work, request));
 	json_object_set_new(definition, "version",
 			    json_string(tg_version_now(work)));
+	if (tg_member(request, "pool")[0])
+		json_object_set(definition, "pool",
+				json_object_get(request, "pool"));
 	if (append)
 		rows = tg_text(work, "(%s UNION ALL FROM " TG_STAGE ")",
 			       tg_table_rows(work, old));
@@ -222,19 +244,19 @@ static void tg_table_write(struct tg_work *work, const json_t *request,
 	tg_store_progress(work->store, "counting", TG_TYPED_PERCENT);
 	tg_table_measure(work, &table, rows);
 	view = tg_shards_write(work, &table, rows);
-	if (old)
-		tg_table_forget(work, old);
-	tg_sql(work, "CREATE VIEW main.%s AS %s",
-	       tg_quote_name(work, table.name), view);
-	text = json_dumps(definition, JSON_COMPACT);
-	tg_sql(work, "INSERT INTO tidegate.manifest VALUES (%s, %s, '%s')",
-	       tg_quote_text(work, table.name), tg_quote_text(work, text),
-	       tg_store_layout(work));
-	free(text);
+	tg_table_record(work, &table, old, view);
 	work->run->changes =
 		json_integer_value(json_object_get(definition, "rows")) -
 		(append ? (int64_t)old->rows : 0);
 	tg_table_free(&table);
+}
+
+void tg_table_check_name(struct tg_work *work, const char *name)
+{
+	if (!name[0] || strncasecmp(name, "tidegate_", 9) == 0)
+		tg_work_fail(
+			work, "42939",
+			"a table's name may be neither empty nor start with tidegate_");
 }
 
 static void tg_load(struct tg_work *work, const json_t *request,
@@ -246,10 +268,10 @@ static void tg_load(struct tg_work *work, const json_t *request,
 			    json_is_true(json_object_get(request, "append"));
 	const char *key = tg_member(request, "key");
 
-	if (!name[0] || strncasecmp(name, "tidegate_", 9) == 0)
-		tg_work_fail(
-			work, "42939",
-			"a table's name may be neither empty nor start with tidegate_");
+	tg_table_check_name(work, name);
+	tg_pool_require(work, request);
+	if (old && old->source)
+		tg_work_fail(work, "42809", "%s is a nickname", name);
 	if (append && ((key[0] && strcasecmp(key, tg_member(old->definition,
 							    "key")) != 0) ||
 		       (old->key >= 0 &&
@@ -299,7 +321,7 @@ void tg_table_progress(struct tg_work *work, const json_t *request)
 					  "percent", progress.percent)));
 }
 
-static void tg_change(struct tg_work *work, const json_t *request,
+void tg_tables_change(struct tg_work *work, const json_t *request,
 		      void (*change)(struct tg_work *work,
 				     const json_t *request,
 				     const struct tg_manifest *manifest))
@@ -333,12 +355,12 @@ void tg_table_load(struct tg_work *work, const json_t *request)
 	else
 		tg_work_fail(work, "42501", "a file to load must be in %s",
 			     work->store->inbox);
-	tg_change(work, request, tg_load);
+	tg_tables_change(work, request, tg_load);
 }
 
 void tg_table_drop(struct tg_work *work, const json_t *request)
 {
-	tg_change(work, request, tg_drop);
+	tg_tables_change(work, request, tg_drop);
 }
 
 static json_t *tg_table_summary(struct tg_work *work,
@@ -349,10 +371,11 @@ static json_t *tg_table_summary(struct tg_work *work,
 	tg_each_bit(i, table->partitions)
 		tg_append(work, &partitions, ",", tg_text(work, "%d", i));
 	return json_pack(
-		"{sssIsiss?ss}", "name", table->name, "rows",
+		"{sssIsiss?sssO?}", "name", table->name, "rows",
 		(json_int_t)table->rows, "columns", table->column_count, "key",
 		table->key < 0 ? NULL : table->columns[table->key].name,
-		"partitions", table->key < 0 ? "replicated" : partitions);
+		"partitions", table->key < 0 ? "replicated" : partitions,
+		"pool", json_object_get(table->definition, "pool"));
 }
 
 void tg_table_list(struct tg_work *work, const json_t *request)
@@ -361,9 +384,11 @@ void tg_table_list(struct tg_work *work, const json_t *request)
 	json_t *list = tg_keep(work, json_array());
 
 	for (size_t i = 0; i < manifest->count; i++)
-		json_array_append_new(
-			list, tg_table_summary(work, &manifest->tables[i]));
-	tg_objects_send(work, "name rows columns key partitions", list);
+		if (!manifest->tables[i].source)
+			json_array_append_new(
+				list,
+				tg_table_summary(work, &manifest->tables[i]));
+	tg_objects_send(work, "name rows columns key partitions pool", list);
 	tg_manifest_put(work->store, manifest);
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engines/columnar/store.h"
+#include "engines/columnar/rowset.h"
 #include "engines/errand.h"
 
 /* The first entry whose words are in DuckDB's message gives the SQLSTATE. */
@@ -41,6 +41,7 @@ void tg_work_end(struct tg_work *work)
 {
 	for (size_t i = 0; i < json_array_size(work->files); i++)
 		unlink(tg_element(work->files, i));
+	tg_rowsets_drop(work);
 	if (work->links)
 		curl_multi_cleanup(work->links);
 	json_decref(work->files);

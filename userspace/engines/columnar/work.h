@@ -32,7 +32,8 @@ struct tg_work {
 	json_t *params; /* [kind, text] for $1, $2...; or NULL */
 	json_t *kept;
 	json_t *files; /* to remove at the end */
-	void *links;   /* libcurl's, with the connections to partitions */
+	struct tg_rowset *rowsets;
+	void *links; /* libcurl's, with the connections to partitions */
 	int err;
 	bool past_limit; /* so no other plan is worth trying */
 };

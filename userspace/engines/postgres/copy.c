@@ -2,6 +2,8 @@
 /* COPY for nicknames. libpq does not allow it in a pipeline. */
 #include "engines/postgres/postgres.h"
 
+#define TG_PG_COPY_DONE (-1)
+
 static void tg_pg_copy_rows(struct tg_pg_session *session,
 			    struct tg_copy_sink *sink)
 {
@@ -9,8 +11,10 @@ static void tg_pg_copy_rows(struct tg_pg_session *session,
 		char *data;
 		const int len = PQgetCopyData(session->conn, &data, true);
 
-		if (len < 0)
+		if (len < 0) {
+			tg_pg_sent(session, len == TG_PG_COPY_DONE);
 			return;
+		}
 		if (!len) {
 			tg_pg_read(session);
 			if (!session->lost)

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Usage: stopwatch PORT DAEMON [ARGUMENT]...
+ *
+ * Starts a daemon, and prints three times in microseconds: until /readyz says
+ * yes, until app has its first answer from the service t.one, and the longest
+ * that a later call takes before the daemon's pools are filled.
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+#define READY "GET /readyz HTTP/1.0\r\n\r\n"
+#define CALL                                                                         \
+	"POST /services/t/one HTTP/1.0\r\nAuthorization: Basic YXBwOnNlY3JldA==\r\n" \
+	"Content-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
+#define PAUSE_US 200
+/* The pools count as filled once the daemon has stopped growing for this long. */
+#define STEADY_NS TG_NS_PER_S
+#define GROWTH_PAGES 512
+
+static bool is_answered(const struct sockaddr_in *address, const char *request)
+{
+	const int fd = socket(AF_INET, SOCK_STREAM, 0);
+	char reply[4096] = "";
+	const bool good = !connect(fd, address, sizeof(*address)) &&
+			  send(fd, request, strlen(request), MSG_NOSIGNAL) >
+				  0 &&
+			  recv(fd, reply, sizeof(reply) - 1, MSG_WAITALL) > 0 &&
+			  strncmp(reply + strlen("HTTP/1.1 "), "200", 3) == 0;
+
+	close(fd);
+	return good;
+}
+
+static long resident_pages(pid_t pid)
+{
+	char path[64], text[128] = "";
+	const char *second;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+	file = fopen(path, "re");
+	if (!file || !fgets(text, sizeof(text), file))
+		err(1, "%s", path);
+	fclose(file);
+	second = strchr(text, ' ');
+	return second ? strtol(second, NULL, 10) : 0;
+}
+
+/* Returns the longest call, or 0 if one failed. */
+static uint64_t call_until_steady(const struct sockaddr_in *address, pid_t pid)
+{
+	uint64_t grown_ns = tg_now_ns(), longest_ns = 0, start_ns;
+	long pages = 0;
+
+	while ((start_ns = tg_now_ns()) < grown_ns + STEADY_NS) {
+		if (!is_answered(address, CALL))
+			return 0;
+		longest_ns = TG_MAX(longest_ns, tg_now_ns() - start_ns);
+		if (resident_pages(pid) >= pages + GROWTH_PAGES) {
+			pages = resident_pages(pid);
+			grown_ns = start_ns;
+		}
+		usleep(PAUSE_US);
+	}
+	return longest_ns;
+}
+
+int main(int argc, char **argv)
+{
+	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
+	const uint64_t start_ns = tg_now_ns();
+	uint64_t ready_ns, answer_ns, longest_ns;
+	bool answered;
+	pid_t pid;
+
+	if (argc < 3)
+		errx(2, "usage: stopwatch PORT DAEMON [ARGUMENT]...");
+	address.sin_port = htons(strtol(argv[1], NULL, 10));
+	if (posix_spawnp(&pid, argv[2], NULL, NULL, argv + 2, environ))
+		errx(1, "cannot start %s", argv[2]);
+	while (!is_answered(&address, READY)) {
+		if (waitpid(pid, NULL, WNOHANG))
+			errx(1, "%s has ended", argv[2]);
+		usleep(PAUSE_US);
+	}
+	ready_ns = tg_now_ns() - start_ns;
+	answered = is_answered(&address, CALL);
+	answer_ns = tg_now_ns() - start_ns;
+	longest_ns = call_until_steady(&address, pid);
+	kill(pid, SIGTERM);
+	waitpid(pid, NULL, 0);
+	if (!answered || !longest_ns)
+		errx(1, "a call has failed");
+	printf("%ju %ju %ju\n", (uintmax_t)(ready_ns / TG_NS_PER_US),
+	       (uintmax_t)(answer_ns / TG_NS_PER_US),
+	       (uintmax_t)(longest_ns / TG_NS_PER_US));
+	return 0;
+}
