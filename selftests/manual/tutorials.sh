@@ -16,4 +16,9 @@ test_run_a_bus()
 	follow bus
 }
 
+test_query_across_databases()
+{
+	follow query
+}
+
 run_cases
