@@ -268,7 +268,8 @@ int main(int argc, char **argv)
 	if (argc != 4)
 		errx(2, "usage: differ SEED QUERIES PARTITIONS");
 	srandom(strtoul(argv[1], NULL, 10));
-	source->columnar = (struct tg_columnar_config){ argv[3], no_file };
+	source->columnar.partitions = argv[3];
+	source->ca_file = no_file;
 	if (tidegate_engine.open(source, &run->error) ||
 	    tidegate_engine.connect(source, TG_ROLE_WORKER, run,
 				    &contest.session))

@@ -275,6 +275,9 @@ static bool tg_split_grouped(struct tg_block *block)
 					block->node, "group_expressions")) ||
 				!tg_has_no_aggregate(items, NULL);
 
+	/* Above an outer join, DuckDB 2.0 can misjudge a count that is a sum. */
+	if (block->has_outer_join && tg_child(block->node, "having"))
+		return false;
 	if (json_array_size(block->residue) || !tg_group_by_read(block) ||
 	    !tg_clauses_convert(block, tg_is_unambiguous))
 		return false;
