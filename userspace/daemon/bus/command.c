@@ -7,6 +7,13 @@
 #define TG_MAX_WORK ((uint64_t)8 * 1024 * 1024)
 #define TG_DELIVERY_OVERHEAD 32
 
+/* The latest line of some input. Messages in a burst often have the same. */
+struct tg_parsed {
+	struct tg_str line;
+	struct tg_op op;
+	bool kept_up; /* so did a recipient of the last message with this line */
+};
+
 void tg_peer_acknowledge(struct tg_peer *peer)
 {
 	if (peer->verbose)
@@ -46,9 +53,10 @@ static bool tg_peer_vet(struct tg_peer *peer, const struct tg_message *message)
 }
 
 /* Returns the length of the body, or 0 to be offered the message again. */
-static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
+static size_t tg_peer_publish(struct tg_peer *peer, struct tg_parsed *parsed,
 			      struct tg_str input)
 {
+	const struct tg_op *op = &parsed->op;
 	struct tg_message message = {
 		.from = peer,
 		.subject = { op->subject.data, op->subject.len },
@@ -78,7 +86,7 @@ static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
 			tg_peer_yield(peer);
 		return message.body.len;
 	}
-	if (tg_route_must_wait(&message)) {
+	if (!parsed->kept_up && tg_route_must_wait(&message)) {
 		TG_COUNT(peer->bus->stats.pauses, 1);
 		tg_peer_pause(peer);
 		return 0;
@@ -87,7 +95,7 @@ static size_t tg_peer_publish(struct tg_peer *peer, const struct tg_op *op,
 				tg_pattern_is_literal(op->subject)))
 		tg_peer_error(peer, "Invalid Publish Subject");
 	tg_peer_acknowledge(peer);
-	tg_route_publish(&message);
+	parsed->kept_up = tg_route_publish(&message);
 	return message.body.len;
 }
 
@@ -134,12 +142,6 @@ static uint64_t tg_bus_work(const struct tg_bus *bus)
 	return out->bytes + out->messages * TG_DELIVERY_OVERHEAD;
 }
 
-/* The latest line of some input. Messages in a burst often have the same. */
-struct tg_parsed {
-	struct tg_str line;
-	struct tg_op op;
-};
-
 /* Obeys one command, and returns its length; 0 to be offered it again. */
 static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input,
 				    struct tg_parsed *latest)
@@ -150,6 +152,7 @@ static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input,
 	if (!line || line > input.len ||
 	    !tg_word_equal(latest->line, (struct tg_str){ input.data, line })) {
 		line = tg_op_parse(input, &latest->op);
+		latest->kept_up = false;
 		latest->line = (struct tg_str){ input.data, line };
 	}
 	if (!line)
@@ -162,7 +165,7 @@ static inline size_t tg_client_take(struct tg_peer *peer, struct tg_str input,
 		tg_peer_command(peer, op);
 		return line;
 	}
-	body = tg_peer_publish(peer, op,
+	body = tg_peer_publish(peer, latest,
 			       (struct tg_str){ input.data + line,
 						input.len - line });
 	return body ? line + body : 0;

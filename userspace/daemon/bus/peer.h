@@ -265,7 +265,9 @@ bool tg_sub_is_possible(struct tg_str pattern, struct tg_str queue);
 
 /* route.c */
 bool tg_route_must_wait(const struct tg_message *message);
-void tg_route_publish(struct tg_message *message);
+
+/* Returns true if it reached someone who keeps up. */
+bool tg_route_publish(struct tg_message *message);
 void tg_route_relayed(struct tg_bus *bus, struct tg_project *project,
 		      struct tg_message *message);
 
@@ -292,7 +294,13 @@ bool tg_peer_relieve(struct tg_peer *peer);
  */
 static inline bool tg_peer_has_room(struct tg_peer *peer)
 {
-	if (tg_unlikely(peer->outbox.pending > tg_peer_limits(peer)->lag))
+	const struct tg_limits *limits = tg_peer_limits(peer);
+	const size_t pending = peer->outbox.pending;
+
+	/* For one that is known to lag, there is nothing to do until it is full. */
+	if (tg_unlikely(pending > limits->lag) &&
+	    !(peer->lagging && peer->conn.blocked &&
+	      pending <= limits->max_buffer))
 		return tg_peer_relieve(peer);
 	return !tg_peer_is_leaving(peer);
 }

@@ -419,7 +419,7 @@ static void tg_tell_no_responders(const struct tg_message *request)
 	tg_route_notice(peer->bus, peer->project, &status);
 }
 
-void tg_route_publish(struct tg_message *message)
+bool tg_route_publish(struct tg_message *message)
 {
 	const struct tg_volume volume = tg_message_volume(message);
 	struct tg_peer *peer = message->from;
@@ -435,6 +435,7 @@ void tg_route_publish(struct tg_message *message)
 	if (message->reply.len && peer->no_responders && !fan_out.deliveries &&
 	    !fan_out.servers && !fan_out.hub)
 		tg_tell_no_responders(message);
+	return fan_out.keeping_up;
 }
 
 bool tg_route_must_wait(const struct tg_message *message)
