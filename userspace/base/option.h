@@ -18,7 +18,7 @@ enum tg_option_type {
 struct tg_option {
 	const char *name;
 	enum tg_option_type type;
-	size_t offset;
+	uint32_t offset;
 	const char *fallback; /* the default, as a user would write it */
 	uint64_t min;
 	uint64_t max; /* 0: none */

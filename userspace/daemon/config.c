@@ -484,8 +484,7 @@ void tg_config_compare(const struct tg_config *running,
 	}
 	if (tg_classes_need_restart(&running->datapath, &wanted->datapath))
 		tg_json_string(out, NULL, "[class]");
-	if (memcmp(running->datapath.tags, wanted->datapath.tags,
-		   sizeof(wanted->datapath.tags)) != 0)
+	if (tg_tags_differ(&running->datapath, &wanted->datapath))
 		tg_json_string(out, NULL, "[tag]");
 	if (tg_databases_differ(running, wanted))
 		tg_json_string(out, NULL, "[database]");

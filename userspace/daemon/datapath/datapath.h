@@ -123,6 +123,9 @@ tg_must_check int tg_datapath_check_cover(struct tg_datapath *datapath,
 void tg_datapath_start(struct tg_datapath *datapath, struct tg_loop *loop);
 void tg_datapath_stop(struct tg_datapath *datapath);
 
+bool tg_tags_differ(const struct tg_datapath_config *a,
+		    const struct tg_datapath_config *b);
+
 /* True if wanted has a change of classes that needs privilege. */
 bool tg_classes_need_restart(const struct tg_datapath_config *running,
 			     const struct tg_datapath_config *wanted);

@@ -86,6 +86,22 @@ int tg_tags_check(const struct tg_datapath_config *config,
 	return 0;
 }
 
+bool tg_tags_differ(const struct tg_datapath_config *a,
+		    const struct tg_datapath_config *b)
+{
+	bool differ = a->tag_count != b->tag_count;
+
+	for (unsigned int i = 0; !differ && i < a->tag_count; i++) {
+		const struct tidegate_rule *one = &a->tags[i].rule;
+		const struct tidegate_rule *other = &b->tags[i].rule;
+
+		differ = memcmp(&one->match, &other->match,
+				sizeof(one->match)) != 0 ||
+			 strcmp(one->class_name, other->class_name) != 0;
+	}
+	return differ;
+}
+
 static int tg_rules_add(struct tg_rules *rules,
 			const struct tg_datapath *datapath,
 			const struct tidegate_rule *rule,
