@@ -163,22 +163,31 @@ static void tg_follow_datagram(struct tg_packet *packet, u32 id, bool later,
 	struct tg_key *key = &packet->key;
 	u32 hash = jhash(key, offsetof(struct tg_key, local_port),
 			 jhash_2words(id, key->scope, datagrams->seed));
-	typeof(&datagrams->recent[0]) slot =
-		&datagrams->recent[hash % TG_DATAGRAMS];
+	typeof(&datagrams->recent[0]) slot;
+	unsigned int age;
 
 	if (!later) {
+		slot = &datagrams->recent[++datagrams->newest % TG_DATAGRAMS];
 		slot->hash = hash;
 		slot->ports[0] = key->local_port;
 		slot->ports[1] = key->peer_port;
-	} else if (slot->hash == hash) {
+		return;
+	}
+
+	/* Fragments follow their first closely, so the search is short. */
+	for (age = 0; age < TG_DATAGRAMS; age++) {
+		slot = &datagrams->recent[(datagrams->newest - age) %
+					  TG_DATAGRAMS];
+		if (slot->hash != hash)
+			continue;
 		key->local_port = slot->ports[0];
 		key->peer_port = slot->ports[1];
 		packet->kind = TG_PACKET_FRAGMENT;
-	} else {
-		key->local_port = 0;
-		key->peer_port = 0;
-		packet->kind = TG_PACKET_STRAY;
+		return;
 	}
+	key->local_port = 0;
+	key->peer_port = 0;
+	packet->kind = TG_PACKET_STRAY;
 }
 
 void tg_key_of_sock(struct tg_key *key, const struct sock *sk)

@@ -63,9 +63,10 @@ struct tg_packet {
 
 #define TG_DATAGRAMS 256
 
-/* The ports of recent fragmented datagrams. */
+/* The ports of recent fragmented datagrams. In a ring, two cannot collide. */
 struct tg_datagrams {
 	u32 seed;
+	u32 newest;
 	struct {
 		u32 hash;
 		__be16 ports[2];

@@ -10,7 +10,7 @@
 
 #define PATIENCE_MS 60000
 #define FLAT_OUT_MESSAGES 1000000
-#define BACKLOG_MESSAGES 1800
+#define BACKLOG_MESSAGES 2400
 
 #define expect(status, call) check(status, call, __LINE__)
 #define must(call) expect(NATS_OK, call)
@@ -220,7 +220,7 @@ int main(int argc, char **argv)
 		return nats_CloseAndWait(0);
 	}
 	/* With a backlog, libnats gives up at its third PING without a PONG. */
-	nats = join(argv[2], strcmp(argv[1], "backlog") == 0 ? 3000 : 0);
+	nats = join(argv[2], strcmp(argv[1], "backlog") == 0 ? 4000 : 0);
 	if (strcmp(argv[1], "features") == 0) {
 		try_subscriptions(nats);
 		try_requests(nats);
