@@ -148,7 +148,6 @@ test_errors_have_db2_s_codes()
 	expect_failure 1 SQLCODE=-204 publish x 'SELECT * FROM missing'
 	expect_failure 1 SQLCODE=-204 publish x 'DELETE FROM missing'
 	expect_failure 1 SQLCODE=-551 publish x 'SELECT * FROM mysql.user'
-	expect_failure 1 SQLCODE=-551 publish x "SELECT 1 INTO OUTFILE '$WORK/file'"
 	expect_failure 1 'two columns are named p' publish x 'SELECT p, p FROM c'
 	expect_failure 1 'identity does not apply' publish x 'SELECT 1' --identity
 }

@@ -237,7 +237,7 @@ static const char *tg_leaf_move(struct tg_block *block,
 
 static struct tg_stage tg_join_stage(struct tg_block *block,
 				     const struct tg_candidate *candidate,
-				     const struct tg_scan *scans)
+				     const struct tg_scan *scans, int count)
 {
 	const struct tg_placement *placement = &candidate->placement;
 	const char *exchanges[TG_MAX_LEAVES] = { 0 };
@@ -245,12 +245,12 @@ static struct tg_stage tg_join_stage(struct tg_block *block,
 	struct tg_stage stage = { placement->home };
 	struct tg_work *work = block->work;
 
-	for (int i = 0; i < block->leaf_count; i++)
+	for (int i = 0; i < count; i++)
 		if (placement->moved & TG_BIT(i))
 			exchanges[i] = tg_leaf_move(block, placement, &scans[i],
 						    &stage);
 	tg_each_bit(partition, stage.partitions) {
-		for (int i = 0; i < block->leaf_count; i++)
+		for (int i = 0; i < count; i++)
 			if (!exchanges[i])
 				sources[i] = tg_scan_sql(block, &scans[i],
 							 partition);
@@ -285,17 +285,18 @@ const char *tg_body_sql(struct tg_block *block,
 {
 	const char *sources[TG_MAX_LEAVES] = { 0 };
 	struct tg_scan scans[TG_MAX_LEAVES] = { 0 };
+	const int count = block->leaf_count;
 	struct tg_stage stage;
 
-	for (int i = 0; i < block->leaf_count; i++)
+	for (int i = 0; i < count; i++)
 		scans[i] = tg_scan_plan(block, i, candidate->early);
 	if (!candidate->placement.home) {
-		for (int i = 0; i < block->leaf_count; i++)
+		for (int i = 0; i < count; i++)
 			sources[i] = tg_scan_gather(block, &scans[i]);
 		return tg_body_over(block, candidate, sources);
 	}
 
-	stage = tg_join_stage(block, candidate, scans);
+	stage = tg_join_stage(block, candidate, scans, count);
 	tg_stage_limit(block, &stage);
 	if (candidate->finish == TG_FINISH_SPREAD)
 		stage = tg_stage_spread(block, &stage, candidate->hash);
