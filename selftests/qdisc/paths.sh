@@ -64,7 +64,14 @@ test_equal_addresses_on_two_vlans_stay_apart()
 
 test_fragments_are_charged_to_their_flow()
 {
+	local mac peer
+
 	attached_pair
+	# A flood overruns the queue of an unresolved neighbour, which makes strays.
+	mac=$(on client ip -j link show c0 | jq -r '.[0].address')
+	for peer in 10.0.0.2 fd00::2; do
+		on server ip neighbour replace $peer lladdr "$mac" dev s0 nud permanent
+	done
 	tagged 2000 "${USUAL_LIMIT[@]}"
 	start ipv4 client talk -u listen 3004 "${USUAL_MEASURE[@]}"
 	start ipv6 client talk -u listen 3006 "${USUAL_MEASURE[@]}"
