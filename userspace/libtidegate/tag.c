@@ -54,8 +54,10 @@ static int tg_load(struct tidegate *tg, struct tg_tagger *tagger)
 {
 	const int err = tg_tagger__load(tagger);
 
-	if (err == -EPERM)
-		return tg_refuse(err, "loading the tagger needs CAP_BPF");
+	if (err == -EPERM || err == -EACCES)
+		return tg_refuse(
+			-EPERM,
+			"loading the tagger needs CAP_BPF and CAP_PERFMON");
 	if (err)
 		return tg_refuse(err, "cannot load the tagger: %s",
 				 strerror(-err));
