@@ -44,14 +44,6 @@ outsider()
 	tell "$1" "${@:3}" PONG
 }
 
-# reaches FROM TO SUBJECT: interest takes a moment to spread through the hub.
-reaches()
-{
-	say "$1" "PUB $3 0" ''
-	sleep 0.05
-	[[ $(heard "$2") == *"MSG $3 "* ]]
-}
-
 uplinks()
 {
 	show links 'map(select(.state == "uplink") | "\(.server)>\(.to)") | join(" ")'

@@ -138,6 +138,14 @@ guest()
 	settle "$2"
 }
 
+# reaches FROM TO SUBJECT: interest takes a moment to spread.
+reaches()
+{
+	say "$1" "PUB $3 0" ''
+	sleep 0.05
+	[[ $(heard "$2") == *"MSG $3 "* ]]
+}
+
 # count_heard CLIENT
 count_heard()
 {

@@ -65,6 +65,46 @@ test_clients_are_told_an_address_that_they_can_reach()
 		'["10.0.0.1:4222","10.0.0.2:4222","bus.example:4222"]'
 }
 
+test_an_address_that_led_to_ourselves_is_dialled_again()
+{
+	add_hosts h1 h2
+	LINK_AT=([h1]=0.0.0.0:6222 [h2]=0.0.0.0:6222 [floating]=10.0.0.9:6222)
+	on h1 ip link set lo up
+	on h1 ip address add 10.0.0.9/24 dev eth0
+	start_server h2 ''
+	start_server h1 floating
+	wait_for 30 shows links length 0
+	on h1 ip address delete 10.0.0.9/24 dev eth0
+	on h2 ip address add 10.0.0.9/24 dev eth0
+	await_links 1 h1 h2
+}
+
+# A hub that names so many nodes and hangs up, and then prints a line for each call.
+hub_of_nodes()
+{
+	# shellcheck disable=SC2016 # Perl's variables
+	exec perl -MIO::Socket::INET -e '
+		$| = 1;
+		$port = IO::Socket::INET->new(LocalAddr => "10.0.0.254:7422", Listen => 5) or die;
+		$nodes = join ",", ("\"10.1.0.1:1\"") x shift;
+		$leaf = $port->accept;
+		print $leaf "INFO {\"nonce\":\"n\"}\r\n";
+		<$leaf>;
+		print $leaf "INFO {\"leafnode_urls\":[$nodes]}\r\n";
+		close $leaf;
+		print "called\n" while $port->accept' "$1"
+}
+
+# The host has no route to those nodes, so each attempt fails at once.
+test_a_hub_that_names_countless_nodes_is_dialled_again()
+{
+	add_hosts h1
+	spawn hub_of_nodes 70000 > "$WORK/hub.log"
+	start_server h1 '' 'leaf = nats://10.0.0.254'
+	wait_for 20 logged h1 'cannot join 10.1.0.1:1: network is unreachable'
+	wait_for 20 logged hub called
+}
+
 test_chaos()
 {
 	chaos 30

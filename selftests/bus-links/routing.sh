@@ -196,6 +196,28 @@ test_each_of_many_groups_gets_one_copy()
 		grep -o 'MSG x [0-9]*' | sort | uniq -c | awk '{ print $1 }' | uniq -c | xargs)" '120 2'
 }
 
+# Their names would make a frame of 84 MB, which no link takes.
+test_too_many_groups_miss_a_message_and_the_link_stays()
+{
+	COMMON=('max_subscription_memory = off')
+	start_server a ''
+	start_server b ''
+	guest many b
+	perl -e 'printf "SUB x %04000d $_\r\n", $_ for 1 .. 21000' >&"${FDS[many]}"
+	tell many 'SUB x plain' 'SUB last last'
+	reconfigure b a
+	await_links 1 a b
+	guest pub a
+	wait_for 30 reaches pub many last
+	settle a
+	heard many > /dev/null
+	tell pub 'PUB x 0' ''
+	settle a
+	expect_eq 'groups that missed it' "$(counter .bus.denied)" $((21000 - 2092))
+	expect_eq copies "$(count_heard many)" $((1 + 2092))
+	expect_eq 'links lost' "$(counter .bus.links_lost)" 0
+}
+
 test_polls_and_watches_cover_all_servers()
 {
 	start_line a b c
@@ -284,6 +306,22 @@ test_a_publisher_waits_for_its_only_subscriber_two_links_away()
 	settle a
 	expect_heard other 'MSG y 1 5|hello'
 	drain slow 40000
+}
+
+# All that was sent has been echoed, so only a question can show that b is gone.
+test_a_publisher_does_not_wait_for_a_subscriber_whose_server_is_silent()
+{
+	start_server a '' 'client_drain_timeout = 1' 'server_read_timeout = off'
+	start_server b a 'client_drain_timeout = 10m'
+	await_links 1 a b
+	guest slow b 'SUB x 1'
+	guest pub a
+	flood pub x 20000 &
+	wait_for 30 counter_is '.bus.pauses > 0' true
+	sleep 2
+	expect_between 'messages while b answers' "$(counter .bus.messages_in)" 1 19999
+	freeze b
+	wait_for 20 counter_is .bus.messages_in 20000
 }
 
 test_libnats_flat_out_across_a_link_is_not_cut_off()

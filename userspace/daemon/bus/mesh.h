@@ -288,8 +288,10 @@ void tg_sequence_give_up(struct tg_bus *bus, struct tg_server *origin);
 void tg_window_charge(struct tg_bus *bus, struct tg_server *server,
 		      size_t bytes);
 
-/* What was on its way may be lost, so no echo is awaited. */
+/* Asks for a sign of life from each server that has a subscriber who lags. */
 void tg_windows_tend(struct tg_bus *bus);
+
+/* What was on its way may be lost, so no echo is awaited. */
 void tg_window_clear(struct tg_bus *bus, struct tg_server *server);
 tg_must_check bool tg_window_take_mark(struct tg_bus *bus,
 				       struct tg_server *server,

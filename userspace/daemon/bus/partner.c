@@ -5,7 +5,9 @@
 
 #include "daemon/bus/mesh.h"
 
-#define TG_RECHECK_NS (30 * TG_NS_PER_S)
+/* An address that needs no link is tried at every so many intervals. */
+#define TG_RECHECK_INTERVALS 30
+#define TG_MAX_RECHECK_NS (30 * TG_NS_PER_S)
 
 static struct tg_partner *tg_partner_of(struct tg_dial *dial)
 {
@@ -71,6 +73,18 @@ static const struct tg_dial_ops tg_partner_ops = {
 	.failed = tg_partner_failed,
 };
 
+/* That no link is needed came from a greeting, which proves nothing and may not last. */
+static uint64_t tg_partner_interval_ns(const struct tg_partner *partner)
+{
+	const uint64_t interval_ns =
+		partner->bus->config->reconnect_interval_ns;
+
+	if (!tg_partner_is_needless(partner))
+		return interval_ns;
+	return TG_MIN(TG_RECHECK_INTERVALS * interval_ns,
+		      TG_MAX(TG_MAX_RECHECK_NS, interval_ns));
+}
+
 /* The interval runs from the last attempt, so a lasting link is redialled at once. */
 static void tg_partner_tend(struct tg_partner *partner)
 {
@@ -81,14 +95,9 @@ static void tg_partner_tend(struct tg_partner *partner)
 		       config->limits[TG_LIMITS_SERVER].connect_timeout_ns);
 	if (dial->attempt || partner->link)
 		return;
-	/* That came from a greeting, which proves nothing and may not last. */
-	if (tg_partner_is_needless(partner) &&
-	    !tg_has_passed(dial->began_ms, tg_loop_now_ms(dial->loop),
-			   TG_RECHECK_NS))
-		return;
 	if (!dial->attempts ||
 	    tg_has_passed(dial->began_ms, tg_loop_now_ms(dial->loop),
-			  config->reconnect_interval_ns))
+			  tg_partner_interval_ns(partner)))
 		tg_dial_start(dial, &partner->endpoint);
 }
 

@@ -17,6 +17,9 @@
 
 #define TG_ELECTION_NS (500 * TG_NS_PER_MS)
 
+/* An attempt that fails at once starts the next from within itself. */
+#define TG_MAX_HUB_NODES 256
+
 /* That of the nats-server whose protocol we speak, for a hub's min_version. */
 #define TG_LEAF_VERSION "2.9.0"
 
@@ -41,6 +44,28 @@ static void tg_list_strings(struct tg_buf *list, const struct tg_json *object,
 			tg_json_unescape(list, &value);
 		tg_buf_add_char(list, ' ');
 	}
+}
+
+/* The word at *place, or else none, with *place less their number. */
+static struct tg_str tg_word_at(struct tg_str words, unsigned int *place)
+{
+	struct tg_str word;
+
+	while ((word = tg_str_word(&words)).len && *place)
+		--*place;
+	return word;
+}
+
+/* The surplus goes now, since each attempt reads the whole list. */
+static void tg_nodes_read(struct tg_buf *nodes, const struct tg_json *info)
+{
+	unsigned int place = TG_MAX_HUB_NODES;
+	struct tg_str surplus;
+
+	tg_list_strings(nodes, info, "leafnode_urls");
+	surplus = tg_word_at(tg_buf_str(nodes), &place);
+	if (surplus.len)
+		nodes->len = surplus.data - nodes->data;
 }
 
 static void tg_permission_read(struct tg_permission *permission,
@@ -167,7 +192,7 @@ void tg_uplink_informed(struct tg_uplink *uplink, const struct tg_json *info)
 	struct tg_peer *peer = uplink->peer;
 	struct tg_buf name = { 0 };
 
-	tg_list_strings(&uplink->known, info, "leafnode_urls");
+	tg_nodes_read(&uplink->known, info);
 	if (!uplink->learned)
 		uplink->teller = uplink->hub;
 	tg_permission_read(&uplink->import, info, "import");
@@ -245,19 +270,6 @@ bool tg_uplink_has_rival(const struct tg_bus *bus)
 	return false;
 }
 
-/* The word at *place, or else none, with *place less their number. */
-static struct tg_str tg_word_at(struct tg_str words, unsigned int *place)
-{
-	struct tg_str word;
-
-	while ((word = tg_str_word(&words)).len && *place)
-		--*place;
-	return word;
-}
-
-/* An attempt that fails at once starts the next from within itself. */
-#define TG_MAX_HUB_NODES 256
-
 /* Goes round our own URLs, and then the nodes that the hub has named. */
 static void tg_uplink_dial(struct tg_uplink *uplink)
 {
@@ -268,7 +280,7 @@ static void tg_uplink_dial(struct tg_uplink *uplink)
 
 	tg_word_at(own, &place);
 	tg_word_at(known, &place);
-	count = TG_MIN(UINT_MAX - place, TG_MAX_HUB_NODES);
+	count = UINT_MAX - place;
 	if (!count)
 		return;
 	uplink->untried = (uplink->untried ? uplink->untried : count) - 1;
