@@ -114,6 +114,70 @@ test_second_senders_and_receivers_of_a_bus_are_standbys()
 	deliver 2000 128 1
 }
 
+# expect_once_each: of a.x, a.y and b.x, on host 1
+expect_once_each()
+{
+	local subject
+
+	: > "$WORK/got"
+	for subject in a.x a.y b.x a.x a.y b.x; do
+		cli 0 pub "$subject" x
+	done
+	sleep 0.5
+	wait_for 30 logged got subject 6
+	expect_eq messages "$(tr -d '\0' < "$WORK/got" | jq -r .subject | sort | xargs)" \
+		'a.x a.x a.y a.y b.x b.x'
+}
+
+# share_a_server LAST_HOST ['OPTION VALUE']...: host 0 sends, and 1 has the other server.
+share_a_server()
+{
+	make_lan "$1"
+	launch_server 0
+	launch_server 1 'listen = 0.0.0.0:4222'
+	gms 0 'Send_Subjects *.*' "${@:2}"
+}
+
+test_receivers_of_a_bus_whose_subjects_overlap_in_part()
+{
+	share_a_server 3
+	gms 1 'Receive_Subjects a.*'
+	gms 2 'Receive_Subjects *.x' 'Server_Names 10.0.0.101'
+	watch got 1 '*.*'
+	expect_once_each
+
+	gms 3 'Receive_Subjects *.*' 'Server_Names 10.0.0.101'
+	watch notices 1 _GMS.east.LOSS
+	crash gms1
+	await_log notices takeover 2
+	expect_once_each
+}
+
+# tally fails on a copy, and on a gap that has no notice.
+test_a_wider_receiver_joins_under_load()
+{
+	share_a_server 2 'Multicast_Rate 1MB/s'
+	gms 1 'Receive_Subjects a.x'
+	listen 4000 1000 1
+	publish 4000 1000
+	gms 2 'Receive_Subjects *.*' 'Server_Names 10.0.0.101'
+	expect_all 4000 1
+}
+
+test_only_one_of_two_standbys_takes_over()
+{
+	share_a_server 3 'Multicast_Rate 1MB/s'
+	gms 1 'Receive_Subjects a.x'
+	launch_gms 2 'Receive_Subjects a.x' 'Server_Names 10.0.0.101'
+	launch_gms 3 'Receive_Subjects a.x' 'Server_Names 10.0.0.101'
+	await_gms 2 3
+	listen 8000 1000 1
+	crash gms1
+	publish 8000 1000
+	expect_between messages "$(result sub1 received 60)" 1 7999
+	expect_eq takeovers "$(cat "$WORK"/gms[23] | grep -c 'taking over')" 1
+}
+
 takes_all()
 {
 	cli 0 pub a.probe x

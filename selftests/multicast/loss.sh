@@ -105,6 +105,52 @@ test_a_receiver_that_joins_late_reconnects_or_stops()
 	expect_notices 'receiver null|receiver null'
 }
 
+# restart_server_unseen HOST: its gateway finds a new one, with notices watched.
+restart_server_unseen()
+{
+	defer kill -CONT "${PIDS[gms$1]}"
+	kill -STOP "${PIDS[gms$1]}"
+	crash "server$1"
+	server "$1"
+	watch notices "$1" _GMS.east.LOSS
+	kill -CONT "${PIDS[gms$1]}"
+}
+
+# expect_notice_of_unread COUNT: the notice that the sender stopped is lost with them.
+expect_notice_of_unread()
+{
+	group 1 'Multicast_Timeout 2'
+	kill -STOP "${PIDS[server1]}"
+	publish "$1" 1000
+	wait_for 60 has_sent $(($1 * 1000))
+	finish gms0
+	sleep 2.5
+	restart_server_unseen 1
+	expect_notices 'receiver null'
+}
+
+test_a_server_dies_with_a_past_senders_messages_in_the_gateway()
+{
+	expect_notice_of_unread 10000
+}
+
+test_or_in_its_socket()
+{
+	expect_notice_of_unread 5
+}
+
+test_but_what_it_has_read_is_no_loss()
+{
+	group 1 'Multicast_Timeout 2'
+	deliver 5 1000 1
+	finish gms0
+	sleep 2.5
+	restart_server_unseen 1
+	await_log gms1 'ready: ' 2
+	sleep 0.5
+	expect_notices ''
+}
+
 test_a_server_that_is_slow_or_takes_less()
 {
 	make_lan 1

@@ -36,10 +36,15 @@ void tg_channel_subscribe(struct tg_channel *channel, struct tg_str pattern,
 	tg_conn_flush(&channel->conn);
 }
 
+uint64_t tg_channel_ping(struct tg_channel *channel)
+{
+	tg_channel_send(channel, TG_STR("PING\r\n"));
+	return ++channel->pings;
+}
+
 void tg_channel_sync(struct tg_channel *channel)
 {
-	channel->syncing = true;
-	tg_channel_send(channel, TG_STR("PING\r\n"));
+	channel->sync_ping = tg_channel_ping(channel);
 }
 
 /* It may come from the network, and must not end the line or split it. */
@@ -188,12 +193,14 @@ static void tg_channel_ponged(struct tg_channel *channel)
 {
 	struct tg_error error;
 
+	if (channel->answered == channel->pings)
+		return;
+	channel->answered++;
 	if (channel->state == TG_CHANNEL_LOGGING_IN) {
 		channel->state = TG_CHANNEL_UP;
 		if (channel->ops->opened(channel, &error))
 			tg_channel_drop(channel, error.text);
-	} else if (channel->syncing) {
-		channel->syncing = false;
+	} else if (channel->answered == channel->sync_ping) {
 		channel->synced = true;
 		channel->tried = channel->names.count;
 		channel->logged.text[0] = '\0';
@@ -321,12 +328,13 @@ static void tg_channel_connected(struct tg_dial *dial, int fd, SSL *tls)
 	}
 	channel->conn.tls = tls;
 	channel->state = TG_CHANNEL_LOGGING_IN;
-	channel->syncing = channel->synced = false;
+	channel->synced = false;
+	channel->answered = channel->pings;
 	channel->progress_ms = tg_channel_now_ms(channel);
 	channel->delivered = 0;
 	tg_error_set(&channel->cause, "the connection broke");
 	tg_login_connect(channel->config, &channel->conn.out);
-	tg_channel_send(channel, TG_STR("PING\r\n"));
+	tg_channel_ping(channel);
 }
 
 static const struct tg_dial_ops tg_channel_dial_ops = {
@@ -378,7 +386,7 @@ static void tg_channel_check_server(struct tg_channel *channel)
 				"no answer came within Server_Keep_Alive_Timeout");
 	} else if (tg_channel_waited(channel, channel->heard_ms,
 				     config->read_timeout_ns)) {
-		tg_channel_send(channel, TG_STR("PING\r\n"));
+		tg_channel_ping(channel);
 		channel->probe_ms = now_ms;
 		channel->probe_end = conn->bytes_sent + tg_conn_unsent(conn);
 	}

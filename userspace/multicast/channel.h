@@ -46,7 +46,9 @@ struct tg_channel {
 	struct tg_error cause;	/* of the connection's end */
 	struct tg_error logged; /* the latest complaint, which is not repeated */
 	unsigned int subscriptions;
-	bool syncing;
+	uint64_t pings;	   /* ever */
+	uint64_t answered; /* the latest of them; or, after a loss, given up */
+	uint64_t sync_ping;
 	bool synced; /* ever, on this connection */
 	bool ending;
 
@@ -79,6 +81,9 @@ static inline bool tg_channel_is_up(const struct tg_channel *channel)
 /* queue may be empty. */
 void tg_channel_subscribe(struct tg_channel *channel, struct tg_str pattern,
 			  const char *queue, char sid);
+
+/* Returns what channel->answered is once the server has obeyed all so far. */
+uint64_t tg_channel_ping(struct tg_channel *channel);
 
 void tg_channel_sync(struct tg_channel *channel);
 

@@ -44,8 +44,8 @@ void tg_gms_claim(struct tg_gms *gms, const struct tg_claim *claim)
 {
 	struct tg_buf text = { 0 };
 
-	tg_buf_printf(&text, TG_CLAIM_VERSION "%08x %08x %s", claim->stream,
-		      claim->rank, claim->subjects);
+	tg_buf_printf(&text, TG_CLAIM_VERSION "%08x %016jx %s", claim->stream,
+		      (uintmax_t)claim->rank, claim->subjects);
 	tg_gms_publish(gms, "CLAIM", tg_buf_str(&text));
 	tg_buf_free(&text);
 }
@@ -60,7 +60,7 @@ static void tg_gms_hear_claim(struct tg_gms *gms, struct tg_str body)
 		return;
 	text = tg_str_dup(body);
 	claim.stream = strtoul(text, &at, 16);
-	claim.rank = strtoul(at, &at, 16);
+	claim.rank = strtoull(at, &at, 16);
 	claim.subjects = at;
 	if (*at == ' ' && !tg_patterns_check(at, &error))
 		tg_receiver_hear(gms, &claim);

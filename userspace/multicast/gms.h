@@ -5,9 +5,9 @@
  *	server --channel--> sender --leg--> receiver --channel--> server
  *
  * If the two servers are linked, the bus itself carries the messages, and
- * multicast must add neither a copy nor a loop. So whoever supplies a bus with a
- * stream's messages keeps publishing a claim there, and a receiver that hears
- * one stands by. Whatever it does republish has a mark, which no sender takes.
+ * multicast must add neither a copy nor a loop. So whoever could supply a bus with
+ * a stream's messages keeps publishing a claim there, as standing.h describes.
+ * Whatever a receiver republishes has a mark, which no sender takes.
  */
 #ifndef TG_GMS_H
 #define TG_GMS_H
@@ -15,6 +15,7 @@
 #include "multicast/channel.h"
 #include "multicast/leg.h"
 #include "multicast/limit.h"
+#include "multicast/standing.h"
 
 /* Waits are counted in ticks, so that they stand still while the process does. */
 #define TG_TICK_MS 100
@@ -23,20 +24,12 @@
 #define TG_SETTLE_TICKS (2 * TG_BEAT_TICKS + 1)
 
 #define TG_MARK "Tidegate-Multicast:"
-#define TG_SENDER_RANK 0
 
 /* What a subscription is for. */
 enum tg_gms_sid {
 	TG_SID_DATA = 'd',
 	TG_SID_CLAIM = 'c',
 	TG_SID_RATE = 'r',
-};
-
-/* "Of this stream, these subjects reach this bus already." */
-struct tg_claim {
-	uint32_t stream;
-	uint32_t rank; /* of two equal claims, the lower holds */
-	const char *subjects;
 };
 
 struct tg_sender {

@@ -44,8 +44,9 @@ struct tg_stream {
 	bool known;	   /* a frame has come, ever */
 	bool stopped;	   /* a gap was announced, and no heartbeat followed */
 	unsigned int life; /* ticks until it counts as silent */
-	unsigned int standby; /* ticks until another's claim lapses */
-	bool has_unsent; /* some of its messages may be in the channel's buffer */
+	struct tg_standing standing;
+	bool published;	  /* since the PING below */
+	uint64_t receipt; /* the PING that followed its last message or notice */
 	bool has_losses;
 	uint64_t lost[TG_LOSSES]; /* messages, not yet reported */
 };
@@ -55,17 +56,13 @@ static struct tg_stream *tg_stream_at(struct tg_list *link)
 	return tg_container_of(link, struct tg_stream, link);
 }
 
-static bool tg_stream_is_ours(const struct tg_stream *stream)
-{
-	return stream->life && !stream->standby;
-}
-
 static void tg_stream_free(struct tg_receiver *receiver,
 			   struct tg_stream *stream)
 {
 	tg_list_remove(&stream->link);
 	receiver->stream_count--;
 	tg_buf_free(&stream->unpacker.queue);
+	tg_standing_free(&stream->standing);
 	free(stream);
 }
 
@@ -79,7 +76,7 @@ static bool tg_receiver_make_room(struct tg_receiver *receiver)
 	tg_list_for_each(link, &receiver->streams) {
 		struct tg_stream *stream = tg_stream_at(link);
 
-		if (!stream->life && !stream->standby) {
+		if (!stream->life && !stream->standing.senior_count) {
 			tg_stream_free(receiver, stream);
 			receiver->crowded = false;
 			return true;
@@ -93,9 +90,9 @@ static bool tg_receiver_make_room(struct tg_receiver *receiver)
 }
 
 /* Finds or adds it; NULL if there are too many. */
-static struct tg_stream *tg_stream_get(struct tg_receiver *receiver,
-				       uint32_t id)
+static struct tg_stream *tg_stream_get(struct tg_gms *gms, uint32_t id)
 {
+	struct tg_receiver *receiver = &gms->receiver;
 	struct tg_list *link = receiver->streams.prev;
 	struct tg_stream *stream;
 
@@ -107,6 +104,8 @@ static struct tg_stream *tg_stream_get(struct tg_receiver *receiver,
 	} else if (tg_receiver_make_room(receiver)) {
 		stream = tg_zalloc(sizeof(*stream));
 		stream->id = id;
+		tg_standing_init(&stream->standing,
+				 gms->config.receive_subjects, gms->leg.stream);
 		receiver->stream_count++;
 	} else {
 		return NULL;
@@ -119,7 +118,7 @@ static struct tg_stream *tg_stream_get(struct tg_receiver *receiver,
 static void tg_stream_lose(const struct tg_gms *gms, struct tg_stream *stream,
 			   enum tg_loss cause, uint64_t count)
 {
-	if (!count || !gms->receiver.started || stream->standby)
+	if (!count || !gms->receiver.started || stream->standing.covered)
 		return;
 	if (__builtin_add_overflow(stream->lost[cause], count,
 				   &stream->lost[cause]))
@@ -164,6 +163,7 @@ static void tg_stream_report(struct tg_gms *gms, struct tg_stream *stream)
 		stream->lost[cause] = 0;
 	}
 	stream->has_losses = false;
+	stream->published = true;
 }
 
 /* It stays full until half has gone, or every other message would be a notice. */
@@ -178,13 +178,16 @@ static bool tg_receiver_is_full(struct tg_gms *gms)
 }
 
 /* Anyone on the network can have written the record. */
-static bool tg_receiver_wants(const struct tg_gms *gms,
-			      const struct tg_record *record)
+static bool tg_stream_wants(const struct tg_stream *stream,
+			    const struct tg_record *record)
 {
-	return tg_subject_is_valid(record->subject) &&
+	const struct tg_standing *standing = &stream->standing;
+
+	return !standing->covered && tg_subject_is_valid(record->subject) &&
 	       !tg_subject_is_reserved(record->subject) &&
-	       tg_patterns_relate(gms->config.receive_subjects, TG_MATCHES,
-				  record->subject);
+	       tg_patterns_relate(standing->subjects, TG_MATCHES,
+				  record->subject) &&
+	       !tg_standing_yields(standing, record->subject);
 }
 
 static void tg_stream_pass_on(struct tg_gms *gms, struct tg_stream *stream,
@@ -199,7 +202,7 @@ static void tg_stream_pass_on(struct tg_gms *gms, struct tg_stream *stream,
 		tg_stream_lose(gms, stream, TG_LOSS_BUFFER, 1);
 	} else {
 		tg_stream_report(gms, stream);
-		stream->has_unsent = true;
+		stream->published = true;
 		if (tg_subject_is_reserved(record->reply) ||
 		    !tg_channel_publish(&gms->channel, record, mark))
 			tg_stream_lose(gms, stream, TG_LOSS_REFUSED, 1);
@@ -209,7 +212,7 @@ static void tg_stream_pass_on(struct tg_gms *gms, struct tg_stream *stream,
 void tg_receiver_take(struct tg_leg *leg, uint32_t id, struct tg_str frame)
 {
 	struct tg_gms *gms = tg_container_of(leg, struct tg_gms, leg);
-	struct tg_stream *stream = tg_stream_get(&gms->receiver, id);
+	struct tg_stream *stream = tg_stream_get(gms, id);
 	const int64_t lost =
 		stream ? tg_unpacker_feed(&stream->unpacker, frame) : -1;
 	struct tg_record record;
@@ -229,52 +232,38 @@ void tg_receiver_take(struct tg_leg *leg, uint32_t id, struct tg_str frame)
 		if (stream->stopped)
 			tg_stream_lose(gms, stream, TG_LOSS_SENDER,
 				       TG_UNCOUNTED);
-		else if (!stream->standby && tg_receiver_wants(gms, &record))
+		else if (tg_stream_wants(stream, &record))
 			tg_stream_pass_on(gms, stream, &record);
 	}
 }
 
-static bool tg_patterns_cover(const char *patterns, const char *others)
-{
-	struct tg_str rest = tg_str(others), other;
-
-	while ((other = tg_str_word(&rest)).len)
-		if (!tg_patterns_relate(patterns, TG_COVERS, other))
-			return false;
-	return true;
-}
-
 void tg_receiver_hear(struct tg_gms *gms, const struct tg_claim *claim)
 {
-	const char *own = gms->config.receive_subjects;
-	struct tg_stream *stream;
+	struct tg_stream *stream = tg_stream_get(gms, claim->stream);
+	bool covered;
 
-	if (!tg_patterns_cover(claim->subjects, own))
+	if (!stream)
 		return;
-	stream = tg_stream_get(&gms->receiver, claim->stream);
-	/* Of two that both republish the same, the other gives way. */
-	if (!stream || (gms->ready && tg_stream_is_ours(stream) &&
-			claim->rank > gms->leg.stream &&
-			tg_patterns_cover(own, claim->subjects)))
-		return;
-	if (!stream->standby)
-		tg_log("standing by for sender %08x, whose messages reach this server through %s",
-		       stream->id,
+	if (!gms->ready || !stream->life)
+		tg_standing_fall_behind(&stream->standing, claim);
+	covered = stream->standing.covered;
+	if (tg_standing_hear(&stream->standing, claim, TG_CLAIM_TICKS) &&
+	    !covered)
+		tg_log("standing by for sender %08x, %s of whose messages reach this server through %s",
+		       stream->id, stream->standing.covered ? "all" : "some",
 		       claim->rank == TG_SENDER_RANK ? "the bus" :
 						       "another receiver");
-	stream->standby = TG_CLAIM_TICKS;
 }
 
 static void tg_stream_tick(struct tg_gms *gms, struct tg_stream *stream)
 {
 	const bool connected = gms->ready && tg_channel_is_up(&gms->channel);
-
-	if (connected && !tg_conn_unsent(&gms->channel.conn))
-		stream->has_unsent = false;
+	struct tg_standing *standing = &stream->standing;
 
 	/* While the channel is not read, neither are claims. */
-	if (stream->standby && !(connected && gms->channel.conn.paused) &&
-	    !--stream->standby && stream->life && !stream->stopped) {
+	if (!(connected && gms->channel.conn.paused) &&
+	    tg_standing_tick(standing) && !standing->covered && stream->life &&
+	    !stream->stopped) {
 		tg_log("taking over for sender %08x", stream->id);
 		tg_stream_lose(gms, stream, TG_LOSS_TAKEOVER, TG_UNCOUNTED);
 	}
@@ -283,11 +272,16 @@ static void tg_stream_tick(struct tg_gms *gms, struct tg_stream *stream)
 
 	if (!tg_receiver_is_full(gms))
 		tg_stream_report(gms, stream);
-	if (connected && tg_stream_is_ours(stream) &&
-	    gms->ticks % TG_BEAT_TICKS == 0)
-		tg_gms_claim(gms, &(struct tg_claim){
-					  stream->id, gms->leg.stream,
-					  gms->config.receive_subjects });
+	if (!connected)
+		return;
+	if (stream->life && gms->ticks % TG_BEAT_TICKS == 0)
+		tg_gms_claim(gms,
+			     &(struct tg_claim){ stream->id, standing->rank,
+						 standing->subjects });
+	if (!stream->life && stream->published) {
+		stream->receipt = tg_channel_ping(&gms->channel);
+		stream->published = false;
+	}
 }
 
 void tg_receiver_tick(struct tg_gms *gms)
@@ -306,10 +300,11 @@ void tg_receiver_interrupt(struct tg_gms *gms)
 	tg_list_for_each(link, &gms->receiver.streams) {
 		struct tg_stream *stream = tg_stream_at(link);
 
-		if (stream->life || stream->has_unsent)
+		/* A sender that is gone may have messages on their way still. */
+		if (stream->life || stream->published ||
+		    stream->receipt > gms->channel.answered)
 			tg_stream_lose(gms, stream, TG_LOSS_RECEIVER,
 				       TG_UNCOUNTED);
-		stream->has_unsent = false;
 		tg_stream_report(gms, stream);
 	}
 }
