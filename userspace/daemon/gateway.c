@@ -186,7 +186,7 @@ static void tg_gateway_limit_connections(struct tg_gateway *gateway)
 	TG_WRITE_ONCE(rest->max_together, room);
 	TG_WRITE_ONCE(bus->max_together, room);
 	if (room < wanted)
-		tg_log("the limit of %ju open files leaves room for %ju connections, not for %ju",
+		tg_log("the limit of %ju open files leaves room for %ju connections, not for %ju; raise it, or lower max_connections",
 		       (uintmax_t)files, (uintmax_t)room, (uintmax_t)wanted);
 }
 
@@ -215,6 +215,7 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 	listener->sibling = &gateway->bus.listener;
 	gateway->bus.listener.sibling = listener;
 	tg_gateway_limit_connections(gateway);
+	gateway->datapath.keeps_records = true;
 	listener->refusal = gateway->rest.tls ? TG_STR("") : tg_rest_refusal;
 	err = tg_addresses_parse(config->rest.listen, &listener->addresses,
 				 error);
@@ -264,7 +265,7 @@ static int tg_gateway_guard_catalog(const struct tg_config *config,
 		    file.st_ino == catalog.st_ino)
 			return tg_fail(
 				error, -EINVAL,
-				"[database %s] cannot use %s, which holds the catalog",
+				"[database %s] cannot use %s, which holds the catalog; give it another path",
 				database->name, database->path);
 	}
 	return 0;

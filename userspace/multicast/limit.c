@@ -4,11 +4,6 @@
 #include "daemon/bus/rate_request.h"
 #include "multicast/limit.h"
 
-static int tg_limit_result(int err, struct tg_error *error)
-{
-	return err ? tg_fail(error, err, "%s", tidegate_error()) : 0;
-}
-
 /* The class group may be a server's on this host. A port has one gateway. */
 int tg_limit_open(struct tg_limit *limit, const struct tg_gms_config *config,
 		  uid_t owner, struct tg_error *error)
@@ -44,8 +39,8 @@ int tg_limit_enrol(struct tg_limit *limit, int fd, struct tg_error *error)
 	    tg_datapath_check_cover(&limit->datapath, &local, error))
 		return tg_fail(
 			error, -EINVAL,
-			"it is reached through a device that is not among Devices");
-	return tg_limit_result(
+			"it is reached through a device that is not among Devices; add that");
+	return tg_kernel_failed(
 		tidegate_socket_enrol(limit->datapath.kernel, fd,
 				      limit->config.classes->name),
 		error);
@@ -56,10 +51,10 @@ int tg_limit_set(struct tg_limit *limit, const struct tidegate_settings *bucket,
 {
 	if (!tg_limit_exists(limit))
 		return 0;
-	return tg_limit_result(tidegate_class_set(limit->datapath.kernel,
-						  limit->config.classes->name,
-						  bucket, TIDEGATE_DEFAULTS),
-			       error);
+	return tg_kernel_failed(tidegate_class_set(limit->datapath.kernel,
+						   limit->config.classes->name,
+						   bucket, TIDEGATE_DEFAULTS),
+				error);
 }
 
 int tg_limit_override(struct tg_limit *limit, int fd, struct tg_str text,
@@ -69,7 +64,7 @@ int tg_limit_override(struct tg_limit *limit, int fd, struct tg_str text,
 	int err = tg_rate_request_parse(&request, text, error);
 
 	if (!err && tg_limit_exists(limit))
-		err = tg_limit_result(
+		err = tg_kernel_failed(
 			tidegate_socket_set(limit->datapath.kernel, fd,
 					    &request.settings),
 			error);

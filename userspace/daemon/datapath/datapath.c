@@ -3,6 +3,7 @@
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "daemon/datapath/datapath.h"
 
@@ -172,7 +173,7 @@ int tg_datapath_check_cover(struct tg_datapath *datapath,
 		    tidegate_is_attached(datapath->kernel, at->ifa_name) != 1)
 			err = tg_fail(
 				error, -EINVAL,
-				"%s can be reached through %s, which is not among the devices of [datapath]",
+				"%s can be reached through %s, which is not among the devices of [datapath]; add it, or listen on one address",
 				tg_address_format(listener).text, at->ifa_name);
 	}
 	freeifaddrs(interfaces);
@@ -241,22 +242,67 @@ void tg_datapath_read_retention(struct tg_datapath *datapath,
 		       TG_REST_RETENTION_NS;
 }
 
+/* A file that has lost its devices must not leave the last run's limits on. */
+static int tg_datapath_withdraw(struct tg_datapath *datapath,
+				struct tg_error *error)
+{
+	const struct tg_buf no_rules = { 0 };
+	int err;
+
+	if (!datapath->keeps_records)
+		return 0;
+	/* They went with the module, which asking would load again. */
+	if (access("/sys/module/sch_tidegate", F_OK)) {
+		unlink(TG_TAGS_RECORD);
+		unlink(TG_CLASSES_RECORD);
+	}
+	if (access(TG_TAGS_RECORD, F_OK) && access(TG_CLASSES_RECORD, F_OK))
+		return 0;
+
+	err = tg_kernel_failed(tidegate_open(&datapath->kernel), error)	 ?:
+		      tg_tags_follow(datapath->kernel, &no_rules, error) ?:
+		      tg_classes_clear_former(datapath, error);
+	tidegate_close(datapath->kernel);
+	datapath->kernel = NULL;
+	return err;
+}
+
+static void tg_datapath_advise(int err, struct tg_error *error)
+{
+	const struct tg_error cause = *error;
+	const char *step = NULL;
+
+	if (err == -EPERM)
+		step = "start it as root, or as its service";
+	else if (err == -ENODEV)
+		step = "ip link shows them";
+	else if (strstr(cause.text, "in use by process"))
+		step = "stop that, or give each daemon a prefix in [datapath]";
+	if (step)
+		tg_error_set(error, "%s; %s", cause.text, step);
+}
+
 int tg_datapath_open(struct tg_datapath *datapath,
 		     const struct tg_datapath_config *config,
 		     const struct tg_addresses *rest,
 		     const struct tg_addresses *bus, uid_t owner,
 		     struct tg_error *error)
 {
-	int err = 0;
+	const bool wanted = config->devices[0];
+	int err;
 
 	datapath->config = config;
-	if (config->devices[0])
-		err = tg_datapath_set_up(datapath, rest, bus, owner, error);
-	if (err)
-		tg_error_prefix(error, "cannot set up the data path");
-	else
-		tg_datapath_read_retention(datapath, config);
-	return err;
+	err = wanted ? tg_datapath_set_up(datapath, rest, bus, owner, error) :
+		       tg_datapath_withdraw(datapath, error);
+	if (err) {
+		tg_datapath_advise(err, error);
+		tg_error_prefix(error, "cannot %s",
+				wanted ? "set up the data path" :
+					 "lift the limits of the last run");
+		return err;
+	}
+	tg_datapath_read_retention(datapath, config);
+	return 0;
 }
 
 int tg_datapath_reload(struct tg_datapath *datapath,

@@ -52,6 +52,9 @@ extern const struct tg_option tg_datapath_options[];
 
 /* The daemon's side of the kernel's data path. One loop's thread uses it. */
 struct tg_datapath {
+	/* Set before tg_datapath_open(), if the current folder is its own. */
+	bool keeps_records;
+
 	/* Set by its owner, before tg_datapath_start(). */
 	void (*expired)(struct tg_datapath *datapath, const uint64_t *cookies,
 			unsigned int count);
@@ -72,12 +75,7 @@ struct tg_datapath {
 
 static inline int tg_kernel_failed(int err, struct tg_error *error)
 {
-	return err < 0 ?
-		       tg_fail(error, err, "%s%s", tidegate_error(),
-			       err == -EPERM ?
-				       "; start the daemon as root, or as its service" :
-				       "") :
-		       0;
+	return err < 0 ? tg_fail(error, err, "%s", tidegate_error()) : 0;
 }
 
 struct tg_class_name {
@@ -149,6 +147,9 @@ void tg_datapath_busiest(const struct tg_datapath *datapath,
 
 /* What the files of this folder share. */
 
+#define TG_CLASSES_RECORD "classes"
+#define TG_TAGS_RECORD "tags"
+
 /* NULL if the file does not name it. */
 const struct tg_class_config *
 tg_class_find(const struct tg_datapath_config *config, const char *name);
@@ -166,6 +167,9 @@ int tg_datapath_each_device(struct tg_datapath *datapath,
 void tg_datapath_read_retention(struct tg_datapath *datapath,
 				const struct tg_datapath_config *config);
 
+/* Clears what the last run's file set and this one's does not. */
+tg_must_check int tg_classes_clear_former(struct tg_datapath *datapath,
+					  struct tg_error *error);
 tg_must_check int tg_classes_set_up(struct tg_datapath *datapath, uid_t owner,
 				    struct tg_error *error);
 tg_must_check int tg_classes_reload(struct tg_datapath *datapath,
@@ -174,6 +178,10 @@ tg_must_check int tg_classes_reload(struct tg_datapath *datapath,
 
 tg_must_check int tg_tags_check(const struct tg_datapath_config *config,
 				struct tg_error *error);
+/* Removes the recorded rules unless they are those wanted, and records those. */
+tg_must_check int tg_tags_follow(struct tidegate *kernel,
+				 const struct tg_buf *wanted,
+				 struct tg_error *error);
 tg_must_check int tg_tags_set_up(struct tg_datapath *datapath,
 				 const struct tg_addresses *rest,
 				 const struct tg_addresses *bus,

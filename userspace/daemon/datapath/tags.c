@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: MIT
-/*
- * The daemon's tag rules: those of its file, then one for each listener.
- *
- * Rules outlive the process, which has no privilege left to remove them, and
- * the kernel does not know whose they are. So the state folder has a record of
- * them, by which the next start removes those that it no longer wants.
- */
+/* The daemon's tag rules: those of its file, then one for each listener. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/file.h"
-#include "base/text_file.h"
 #include "daemon/datapath/datapath.h"
+#include "daemon/datapath/record.h"
 
-#define TG_RECORD "tags"
-#define TG_RECORD_HEAD "tidegate tags 1\n"
-#define TG_RECORD_MAX ((size_t)1024 * 1024)
 #define TG_MAX_RULES (TG_MAX_TAGS + 2 * TG_MAX_ADDRESSES)
 
 struct tg_rules {
@@ -46,7 +36,7 @@ int tg_datapath_config_tag(struct tg_datapath_config *config, const char *name,
 	snprintf(tag->name, sizeof(tag->name), "%s", name);
 
 	rule = &tag->rule;
-	if (strcmp(key, "class") != 0)
+	if (!tg_option_name_equal(key, "class"))
 		return tg_kernel_failed(tidegate_rule_parse(rule, key, value),
 					error);
 	if (strlen(value) >= sizeof(rule->class_name))
@@ -145,12 +135,12 @@ static int tg_rules_add_ports(struct tg_rules *rules,
 	return err;
 }
 
-static void tg_record_add(struct tg_buf *record,
-			  const struct tidegate_rule *rule)
+static void tg_rule_describe(struct tg_buf *out,
+			     const struct tidegate_rule *rule)
 {
 	char match[2 * TIDEGATE_PATH_SIZE];
 
-	tg_buf_printf(record, "%s class %s\n",
+	tg_buf_printf(out, "%s class %s",
 		      tidegate_rule_format(rule, match, sizeof(match)),
 		      rule->class_name);
 }
@@ -160,54 +150,48 @@ static int tg_sweep_visit(const struct tidegate_rule *rule, void *context)
 	struct tg_sweep *sweep = context;
 	struct tg_buf line = { 0 };
 
-	tg_buf_add_char(&line, '\n');
-	tg_record_add(&line, rule);
+	tg_rule_describe(&line, rule);
 	if (sweep->count < TG_MAX_RULES &&
-	    strstr(tg_buf_cstr(&sweep->record), tg_buf_cstr(&line)))
+	    tg_record_has(&sweep->record, tg_buf_str(&line)))
 		sweep->ids[sweep->count++] = rule->id;
 	tg_buf_free(&line);
 	return 0;
 }
 
 /* If the rules have changed at all, every old one goes: their order counts. */
-static int tg_tags_sweep(struct tidegate *kernel, struct tg_str wanted,
-			 struct tg_error *error)
+int tg_tags_follow(struct tidegate *kernel, const struct tg_buf *wanted,
+		   struct tg_error *error)
 {
 	struct tg_sweep sweep = { 0 };
-	int err = tg_text_file_read(TG_RECORD, TG_ENCODING_ANY_8BIT,
-				    TG_RECORD_MAX, &sweep.record, error);
-	struct tg_str former = tg_buf_str(&sweep.record);
+	int err = tg_record_read(TG_TAGS_RECORD, &sweep.record, error);
 
-	if (err == -ENOENT)
-		err = 0;
-	else if (!err && !tg_str_equal(former, wanted))
-		err = tg_str_skip(&former, TG_STR(TG_RECORD_HEAD)) ?
-			      tg_kernel_failed(tidegate_tag_list(kernel,
-								 tg_sweep_visit,
-								 &sweep),
-					       error) :
-			      tg_fail(error, -EPROTO,
-				      "the state folder's file '" TG_RECORD
-				      "' is damaged, or from a later release; remove it");
+	if (!err &&
+	    !tg_str_equal(tg_buf_str(&sweep.record), tg_buf_str(wanted)))
+		err = tg_kernel_failed(tidegate_tag_list(kernel, tg_sweep_visit,
+							 &sweep),
+				       error);
 	for (unsigned int i = 0; !err && i < sweep.count; i++)
 		err = tg_kernel_failed(
 			tidegate_tag_delete(kernel, sweep.ids[i]), error);
 	tg_buf_free(&sweep.record);
-	return err;
+	return err ?: tg_record_write(TG_TAGS_RECORD, wanted, error);
 }
 
 /* The record comes first, so that a crash leaves no rule that it lacks. */
-static int tg_rules_install(struct tg_rules *rules, struct tidegate *kernel,
+static int tg_rules_install(struct tg_rules *rules,
+			    const struct tg_datapath *datapath,
 			    struct tg_error *error)
 {
+	struct tidegate *kernel = datapath->kernel;
 	struct tg_buf record = { 0 };
-	int err;
+	int err = 0;
 
-	tg_buf_add(&record, TG_STR(TG_RECORD_HEAD));
-	for (unsigned int i = 0; i < rules->count; i++)
-		tg_record_add(&record, &rules->list[i]);
-	err = tg_tags_sweep(kernel, tg_buf_str(&record), error) ?:
-		      tg_file_replace(TG_RECORD, tg_buf_str(&record), error);
+	for (unsigned int i = 0; i < rules->count; i++) {
+		tg_rule_describe(&record, &rules->list[i]);
+		tg_buf_add_char(&record, '\n');
+	}
+	if (datapath->keeps_records)
+		err = tg_tags_follow(kernel, &record, error);
 	tg_buf_free(&record);
 
 	for (unsigned int i = 0; !err && i < rules->count; i++)
@@ -236,7 +220,7 @@ int tg_tags_set_up(struct tg_datapath *datapath,
 					 tg_bus_classes[TG_CLASS_CLIENT],
 					 error);
 	if (!err)
-		err = tg_rules_install(rules, datapath->kernel, error);
+		err = tg_rules_install(rules, datapath, error);
 	free(rules);
 	return err;
 }
