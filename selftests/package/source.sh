@@ -1,16 +1,20 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# A clone, installed under a prefix of its own and then deleted.
+# A clone: its demo, and an install under a prefix of its own that outlives it.
 
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
-test_an_install_outlives_its_checkout()
+test_a_clone_passes_the_demo_and_its_install_outlives_it()
 {
 	local prefix=$WORK/prefix
 
 	git clone -q "file://$CHECKOUT" "$WORK/clone"
+	"$WORK/clone/scripts/demo" > "$WORK/demo" 2>&1 || fail "$(tail -n 30 "$WORK/demo")"
+	grep ^Measured "$WORK/demo"
+	expect_match demo "$(< "$WORK/demo")" \
+		'"id":4711.*Measured: [0-9]+ bytes .* (9[0-9]|10[0-9])\.[0-9] KB/s.*Measured: closed after'
 	make -s -C "$WORK/clone" -j "$(nproc)" install PREFIX="$prefix" > /dev/null
 	rm -rf "$WORK/clone"
 
