@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The kernel's state over the daemon's life: set up from the file, cleaned after
-# a crash, watched, and missed when it goes. One case unloads the module.
+# a crash, watched, and missed when it goes. The last cases unload the module.
 
 # shellcheck source=selftests/rest/common.sh
 source "$(dirname "$0")/../rest/common.sh"
@@ -56,10 +56,11 @@ test_a_restart_removes_its_own_old_rules_alone()
 	expect_eq rules "$(rules)" 'port 81 rest, port 7002 rest'
 }
 
+# rates PREFIX
 rates()
 {
-	tidegate class list --json |
-		jq -c 'map(select(.name | startswith("undo-")) | [.name, .rate]) | sort'
+	tidegate class list --json | jq -c --arg prefix "$1" \
+		'map(select(.name | startswith($prefix)) | [.name, .rate]) | sort'
 }
 
 test_a_class_follows_its_section()
@@ -69,11 +70,65 @@ test_a_class_follows_its_section()
 	start_gateway "${head[@]}" '[class rest]' 'rate = 100' '[class web]' 'rate = 200'
 	write_config "${head[@]}" '[class web]' 'rate = 300' '[class new]' 'rate = 400'
 	expect_match notice "$(tidegate reload 2>&1)" '\[class\] has changed'
-	expect_eq reloaded "$(rates)" '[["undo-rest",0],["undo-web",300]]'
+	expect_eq reloaded "$(rates undo-)" '[["undo-rest",0],["undo-web",300]]'
 	kill_gateway
 	write_config "${head[@]}" '[class new]' 'rate = 400'
 	run_gateway
-	expect_eq restarted "$(rates)" '[["undo-new",400],["undo-rest",0],["undo-web",0]]'
+	expect_eq restarted "$(rates undo-)" '[["undo-new",400],["undo-rest",0],["undo-web",0]]'
+}
+
+test_a_reload_that_fails_changes_no_class()
+{
+	local head=("${ON_LO[@]}" 'prefix = whole-')
+
+	start_gateway "${head[@]}" '[class rest]' 'rate = 100' '[class a]' 'rate = 200' \
+		'[class b]' 'rate = 300'
+	tidegate class delete whole-b
+	write_config "${head[@]}" '[class rest]' 'rate = 101' '[class b]' 'rate = 301'
+	expect_failure 1 whole-b tidegate reload
+	expect_eq rates "$(rates whole-)" '[["whole-a",200],["whole-rest",100]]'
+	expect_failure 1 'restart the daemon to set it up' tidegate reload
+}
+
+test_a_start_without_devices_lifts_the_old_limits()
+{
+	forget_rules
+	start_gateway "${ON_LO[@]}" 'prefix = off-' '[class rest]' 'rate = 100'
+	kill_gateway
+	write_config
+	run_gateway
+	expect_eq rules "$(rules)" ''
+	expect_eq rates "$(rates off-)" '[["off-rest",0]]'
+}
+
+# It shares the daemon's code for the data path, but has no state folder.
+test_the_multicast_gateway_leaves_its_folder_alone()
+{
+	cd "$WORK"
+	echo 'by ctags' > tags
+	printf 'setopt %s\n' 'Group_Name east' 'Multicast_Address 239.192.0.1:5202' \
+		'Multicast_Interface lo' 'Send_Subjects a' 'Devices lo' > rtgms.cm
+	spawn tidegate-gms 2> log
+	wait_for 30 grep -q 'no channel' log
+	expect_eq files "$(echo * && cat tags)" $'log rtgms.cm tags\nby ctags'
+}
+
+test_refusals_say_what_to_do_next()
+{
+	local without=(setpriv --bounding-set)
+
+	export TIDEGATE_STATE=$WORK/state
+	write_config "${ON_LO[@]}"
+	expect_failure 1 'needs CAP_NET_ADMIN.*; run it as root' \
+		"${without[@]}" -net_admin tidegate class set unowned rate 1
+	expect_failure 1 'needs CAP_NET_ADMIN.*; start it as root' \
+		timeout 60 "${without[@]}" -net_admin tidegated -c "$WORK/state.conf"
+	expect_failure 1 'needs CAP_BPF and CAP_PERFMON; start it as root' \
+		timeout 60 "${without[@]}" -bpf,-sys_admin tidegated -c "$WORK/state.conf"
+	expect_failure 1 'no such device; ip link' tidegate attach none
+	expect_failure 1 'no such class; tidegate class list' tidegate tag add port 1 class none
+	expect_failure 1 'no such connection; tidegate conn list' tidegate conn close 999999
+	expect_failure 1 'no such rule; tidegate tag list' tidegate tag delete 999999
 }
 
 test_the_kernel_s_figures_are_shown()
@@ -115,6 +170,42 @@ test_a_detach_or_an_unload_is_not_silent()
 	expect_metric kernel_up 0
 	connect
 	expect_closed 20
+}
+
+# on_host_with FILE LOCKDOWN COMMAND...: FILE is all that the kernel's folder has.
+on_host_with()
+{
+	mkdir -p /lib/modules
+	# shellcheck disable=SC2016 # for the inner shell
+	unshare --mount sh -ec 'mount -t tmpfs none /lib/modules
+		mount -t tmpfs none /sys/kernel/security
+		install -D /dev/null "/lib/modules/$(uname -r)/$1"
+		echo "$2" > /sys/kernel/security/lockdown
+		shift 2
+		exec "$@"' - "$@"
+}
+
+test_a_missing_module_says_what_to_do_next()
+{
+	local file lockdown step
+
+	tidegate detach lo 2> /dev/null || true
+	wait_for 30 rmmod sch_tidegate
+	defer insmod "$TIDEGATE_MODULE"
+	while IFS='|' read -r file lockdown step; do
+		expect_failure 1 "$step" on_host_with "$file" "$lockdown" tidegate attach lo
+	done <<-END
+	modules.dep|[none] integrity|headers; install linux-headers-$(uname -r | tr + .) and tidegate-dkms
+	build/Makefile|[none] integrity|for this kernel; install tidegate-dkms
+	updates/dkms/sch_tidegate.ko|[none] integrity|modprobe sch_tidegate will say why
+	updates/dkms/sch_tidegate.ko.xz|none [integrity]|Secure Boot; enrol .*mokutil --import
+	extra/sch_tidegate.ko|none [integrity]|Secure Boot; install tidegate-dkms, which signs it
+	END
+
+	export TIDEGATE_STATE=$WORK/state
+	write_config "${ON_LO[@]}"
+	expect_failure 1 'data path: .*Secure Boot' on_host_with updates/dkms/sch_tidegate.ko \
+		'[integrity]' timeout 60 tidegated -c "$WORK/state.conf"
 }
 
 run_cases

@@ -17,7 +17,9 @@ test_every_command_has_an_example()
 		count=$((count + 1))
 	done < <(tidegate --help | sed -n 's/^  \([a-z]\+\( [a-z]\+\)\?\)  .*/\1/p')
 	expect_eq commands $count "$(tidegate --help | grep -c '^  ')"
-	for command in tidegated tidegate-gms; do
+	expect_eq help "$(tidegate help tag add)" "$(tidegate tag add --help)"
+	for command in tidegate tidegated tidegate-gms; do
+		expect_match version "$($command --version)" "^$command [0-9]"
 		expect_match $command "$($command --help)" $'\nExample.*'$command
 	done
 }

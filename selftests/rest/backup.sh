@@ -87,6 +87,7 @@ test_a_bad_backup_changes_nothing()
 	[]|expected a JSON object
 	{}|not a file that tidegate backup wrote
 	.tidegate_backup = 2|format 2, from a later release
+	.tidegate_backup = null|not a file that tidegate backup wrote
 	del(.grants)|no list of grants
 	.users[1].admin = "no"|entry 2 of users: admin is missing, or is not a whole number
 	.services[0].started = 0.5|entry 1 of services: started

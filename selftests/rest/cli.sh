@@ -59,6 +59,10 @@ test_users()
 	expect_failure 1 'no colon' tidegate user add a:b <<< other
 	expect_failure 1 'as one line' tidegate user add empty < /dev/null
 	expect_failure 1 'as one line' tidegate user add two <<< $'a\nb'
+	expect_failure 1 'ends with white space' tidegate user add two <<< 'unseen '
+	tidegate user passwd app <<< $'secret\r\n \r'
+	request /services
+	expect_reply 200
 	expect_failure 1 'nobody does not exist' tidegate user passwd nobody <<< other
 	expect_failure 1 'nobody does not exist' tidegate user delete nobody
 	expect_failure 1 't\.x does not exist' tidegate grant t.x app
@@ -116,10 +120,79 @@ test_apply_is_all_or_nothing()
 	expect_failure 1 'cannot read' tidegate service apply "$WORK/nowhere"
 }
 
+test_no_directive_is_passed_over()
+{
+	start_gateway '[database other]' 'engine = sqlite'
+	mkdir "$WORK/sql"
+	printf '%s\n' '/* A licence,' ' * in two lines. */' '-- @database other' \
+		$'--\xc2\xa0@grant:\xc2\xa0app' 'SELECT 1' > "$WORK/sql/t.a.sql"
+	applied > /dev/null
+	expect_eq service "$(tidegate service show t.a --json | jq -c '[.database, .grants]')" \
+		'["other",["app"]]'
+	printf '%s\n' 'DELETE FROM sqlite_sequence' '-- @database other' > "$WORK/sql/t.b.sql"
+	expect_failure 1 "t.b.sql: move '-- @database other' above" tidegate service apply "$WORK/sql"
+}
+
+on_terminal()
+{
+	script -qec "$*" /dev/null < /dev/null | tr -d '\r'
+}
+
+test_data_cannot_drive_a_terminal()
+{
+	export SELECT='SELECT char(27, 155, 127) AS a'
+
+	start_gateway
+	tidegate service create t.a --sql "$SELECT" --description $'\xc2\x9b'
+	# shellcheck disable=SC2016 # for the terminal's shell
+	expect_eq output "$(on_terminal 'tidegate query --csv "$SELECT"; tidegate query --json "$SELECT"')" \
+		$'a\n''\x1b\xc2\x9b\x7f'$'\n''[{"a":"\u001b\u009b\u007f"}]'
+	expect_match call "$(on_terminal tidegate service call t.a)" '"\\u001b\\u009b\\u007f"'
+	expect_match backup "$(on_terminal tidegate backup -)" '"description":"\\u009b"'
+}
+
+test_errors_say_what_to_do_next()
+{
+	local status command step
+
+	BUS_LISTEN=127.0.0.1:0 start_gateway
+	publish a 'SELECT :a'
+	publish off 'SELECT 1'
+	tidegate service stop t.off
+	while IFS='|' read -r status command step; do
+		expect_failure "$status" "$step" eval "tidegate $command" <<< secret
+	done <<-'END'
+	2|frob|--help lists them
+	2|pub a -5|put -- before an argument
+	2|grant t.a|usage: tidegate grant COLLECTION.NAME USER
+	1|user add app|; tidegate user passwd
+	1|grant t.a nobody|; tidegate user list
+	1|service show t.b|; tidegate service list
+	1|service create t.a --sql 'SELECT 1'|; give another --version
+	1|service create t.b --sql ''|; give --sql a statement
+	1|service call t.a|; give a JSON object
+	1|service call t.off|; tidegate service start
+	1|service default t.a|; give --version
+	1|query --database none 'SELECT 1'|add that section and restart
+	1|table list|; name one with --database
+	1|request cancel 999|; tidegate request list
+	1|backup /dev/stdout|give - for standard output
+	1|restore /etc/passwd|cannot restore /etc/passwd: invalid JSON
+	1|pub 'a.*' x|without \* or >
+	1|sub a..b|; write one such as
+	1|pub --request a x|; tidegate bus subjects
+	1|bus clients --project none|; tidegate bus projects
+	1|--state "$WORK/none" pub a x|; start tidegated
+	END
+}
+
 test_only_root_and_the_daemons_user_may_control_it()
 {
 	start_gateway
 	cp "$CHECKOUT/build/bin/tidegate" "$WORK"
+	chmod 755 "$WORK"
+	expect_failure 1 "Permission denied; run it as root, or as the daemon's user" \
+		setpriv --reuid 65534 "$WORK/tidegate" user list
 	chmod 777 "$WORK" "$TIDEGATE_STATE" "$TIDEGATE_STATE/control"
 	expect_failure 1 'only to root and to its own user' \
 		setpriv --reuid 65534 "$WORK/tidegate" user list

@@ -16,7 +16,7 @@ test_faults_name_the_file_and_the_line()
 	done <<-'END'
 	[rest]\n\nmax_wokers = 1|bad.conf:3: unknown key 'max_wokers'; the nearest is 'max_workers'
 	[class rest]\nretension = 1|bad.conf:2: .*retension.*retention
-	[rst]\nlisten = off|bad.conf:2: unknown section \[rst\]; the nearest is \[rest\]
+	[rst]\nlisten = off|bad.conf:1: unknown section \[rst\]; the nearest is \[rest\]
 	listen = off|bad.conf:1: 'listen' stands before any
 	[rest]\nlisten|bad.conf:2: this is neither
 	[rest]\nlisten = 8446|bad.conf:2: listen: '8446' is not an address and a port
@@ -30,12 +30,20 @@ test_faults_name_the_file_and_the_line()
 	[tag a]\nprot = 80|bad.conf:2: .*prot
 	[datapath]\ndevices = lo\n[tag a]\nport = 80|\[tag a\] needs a class
 	[datapath]\ndevices = lo\n[tag a]\nport = 80\nclass = web|add \[class web\]
-	[database]\npath = x|bad.conf:2: write \[database NAME\]
+	[database]\npath = x|bad.conf:1: write \[database NAME\]
 	[database x]\nengine = oracle|bad.conf:2: engine: 'oracle' is not one of
 	[tls]\ncertificate = /nowhere.pem|certificate: /nowhere.pem: No such file
 	[auth]\njwt_secret = short|at least 32 bytes
 	[daemon]\nuser = no-such-user|there is no user no-such-user
-	\xff\xfe[\0r\0|bad.conf:1: .*UTF-16
+	[rest] listen = off|bad.conf:1: put what follows \[rest\] on a line of its own
+	[auth]\njwt_issuer = “me”|bad.conf:2: jwt_issuer: write straight quotes
+	[database x]\nengine = postgres|database x: the url must be like
+	[database x]\nurl = postgresql:///x|database x: the sqlite engine takes a path
+	[tls]\ncertificate = /etc/passwd|it has none in PEM; convert it
+	[bus]\nlinks = nats://app:hush@b:1|links: 'nats://\*@b:1' is not a server
+	[rest]\nbase_url = ftp://app:hu@sh@b|base_url: 'ftp://\*@b' is not a URL
+	; old\r[rest]\rlisten = off|bad.conf has lines that end in CR alone
+	\xff\xfe[\0r\0|bad.conf is not text in UTF-8; is it UTF-16
 	END
 	printf '[rest]\nbase_url = http://%09000d\n' 0 > "$WORK/bad.conf"
 	expect_failure 1 'bad.conf:2: the line is longer' tidegated --check -c "$WORK/bad.conf"
@@ -58,12 +66,61 @@ test_a_file_as_people_save_it()
 	test -f "$TIDEGATE_STATE/other file.db"
 }
 
+test_quotes_keep_a_secret_whole()
+{
+	local secret='0123456789abcdef0123456789abcdef #1 ;2'
+
+	start_gateway '[auth]' "jwt_secret = \"$secret\" ; a comment"
+	LOGIN='' request /services -H "Authorization: Bearer $(token HS256 "$secret" \
+		"{\"sub\":\"app\",\"exp\":$((EPOCHSECONDS + 600))}")"
+	expect_reply 200
+}
+
+test_a_pasted_file_and_a_bare_section()
+{
+	start_gateway $'max_workers\xc2\xa0=\xc2\xa07\r\r' '[database bare]' '[tag unused]'
+	expect_eq workers "$(counter .workers.limit)" 7
+	sql --database bare 'CREATE TABLE a (x)'
+}
+
+test_a_key_that_cannot_be_used_says_why()
+{
+	export TIDEGATE_STATE=$WORK/state
+	make_certificate "$WORK/own" here
+	openssl pkey -in "$WORK/own.key" -aes128 -passout pass:secret -out "$WORK/locked"
+	openssl pkey -in "$WORK/own.key" -outform DER -out "$WORK/binary"
+	write_config '[tls]' "certificate = $WORK/own.pem" "key = $WORK/locked"
+	expect_failure 1 'locked: it is encrypted; remove' tidegated --check -c "$WORK/state.conf"
+	sed -i s/locked/binary/ "$WORK/state.conf"
+	expect_failure 1 'binary: it has none in PEM' tidegated --check -c "$WORK/state.conf"
+}
+
+# A pipe for a file holds the daemon in its start.
+test_signals_during_the_start_wait()
+{
+	export TIDEGATE_STATE=$WORK/state
+	write_config
+	mkfifo "$WORK/pipe"
+	tidegated -c "$WORK/pipe" 2> "$TIDEGATE_STATE.log" &
+	GATEWAY=$!
+	defer stop_gateway
+	# shellcheck disable=SC2094 # the reload is to find a plain file
+	{
+		kill -HUP $GATEWAY
+		kill -USR1 $GATEWAY
+		ln -f "$TIDEGATE_STATE.conf" "$WORK/pipe"
+		cat "$TIDEGATE_STATE.conf"
+	} > "$WORK/pipe"
+	wait_for 30 gateway_answers
+	wait_for 10 grep -q reloaded "$TIDEGATE_STATE.log"
+}
+
 test_a_second_daemon_is_refused()
 {
 	start_gateway
-	expect_failure 1 'another daemon runs on' tidegated -c "$TIDEGATE_STATE.conf"
+	expect_failure 1 'another daemon runs on .*--state' tidegated -c "$TIDEGATE_STATE.conf"
 	TIDEGATE_STATE=$WORK/second LISTEN=127.0.0.1:$PORT write_config
-	expect_failure 1 "cannot listen on 127.0.0.1:$PORT: Address already in use" \
+	expect_failure 1 "cannot listen on 127.0.0.1:$PORT: Address already in use; ss -ltnp" \
 		tidegated -c "$WORK/second.conf" --state "$WORK/second"
 }
 

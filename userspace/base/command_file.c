@@ -230,6 +230,7 @@ static int tg_cm_read(struct tg_cm_reader *reader)
 	int err = tg_text_file_read(reader->path, TG_ENCODING_ANY_8BIT,
 				    TG_CM_MAX_SIZE, &text, reader->error);
 
+	tg_text_plain_spaces(&text);
 	reader->rest = tg_buf_str(&text);
 	reader->line = 1;
 	while (!err && reader->rest.len) {

@@ -81,6 +81,23 @@ static int tg_option_set_number(const struct tg_option *option,
 	return 0;
 }
 
+/* A message that quotes value may be logged, and a URL may have a password. */
+static void tg_error_hide_logins(struct tg_error *error, const char *value)
+{
+	for (char *at = error->text; (at = strstr(at, "://"));) {
+		char *login = at + strlen("://");
+		const char *end = memrchr(login, '@', strcspn(login, " "));
+
+		at = login;
+		/* The message's own examples stay. */
+		if (end && end > login &&
+		    memmem(value, strlen(value), login, end - login + 1)) {
+			*login = '*';
+			memmove(login + 1, end, strlen(end) + 1);
+		}
+	}
+}
+
 int tg_option_set(const struct tg_option *option, void *settings,
 		  const char *text, struct tg_error *error)
 {
@@ -93,8 +110,10 @@ int tg_option_set(const struct tg_option *option, void *settings,
 		return tg_option_set_number(option, member, text, error);
 
 	err = option->check ? option->check(text, error) : 0;
-	if (err)
+	if (err) {
+		tg_error_hide_logins(error, text);
 		return err;
+	}
 	free(*(char **)member);
 	*(char **)member = tg_str_dup(tg_str(text));
 	return 0;

@@ -4,17 +4,20 @@
 #include "base/text_file.h"
 #include "base/units.h"
 
+#define TG_NO_BREAK_SPACE TG_STR("\xc2\xa0")
+
 /* Stops one byte past most, so that an endless file is refused too. */
 static void tg_text_gather(FILE *file, size_t most, struct tg_buf *text)
 {
 	bool at_start = true;
-	int c, previous = EOF;
+	int c;
 
 	while (text->len <= most && !text->failed && (c = getc(file)) != EOF) {
-		if (c == '\n' && previous == '\r')
+		/* A file that was converted twice has two. */
+		while (c == '\n' && text->len &&
+		       text->data[text->len - 1] == '\r')
 			text->len--;
 		tg_buf_add_char(text, (char)c);
-		previous = c;
 		if (at_start &&
 		    tg_str_equal(tg_buf_str(text), TG_STR("\xef\xbb\xbf"))) {
 			text->len = 0;
@@ -34,8 +37,7 @@ static int tg_text_check(struct tg_str text, const char *name,
 			error, -EILSEQ,
 			"%s is not text in UTF-8; save it in that encoding",
 			name);
-	if (memchr(text.data, '\r', text.len) &&
-	    !memchr(text.data, '\n', text.len))
+	if (memchr(text.data, '\r', text.len))
 		return tg_fail(
 			error, -EILSEQ,
 			"%s has lines that end in CR alone; save it with LF or CRLF",
@@ -63,4 +65,18 @@ int tg_text_file_read(const char *path, enum tg_encoding encoding, size_t most,
 	if (path)
 		fclose(file);
 	return err;
+}
+
+void tg_text_plain_spaces(struct tg_buf *text)
+{
+	struct tg_str rest = tg_buf_str(text);
+
+	for (text->len = 0; rest.len; text->len++) {
+		if (tg_str_skip(&rest, TG_NO_BREAK_SPACE)) {
+			text->data[text->len] = ' ';
+		} else {
+			text->data[text->len] = *rest.data++;
+			rest.len--;
+		}
+	}
 }

@@ -19,4 +19,7 @@ tg_must_check int tg_text_file_read(const char *path, enum tg_encoding encoding,
 				    size_t most, struct tg_buf *text,
 				    struct tg_error *error);
 
+/* Makes a space of each no-break one, which a copy from a web page leaves. */
+void tg_text_plain_spaces(struct tg_buf *text);
+
 #endif /* TG_TEXT_FILE_H */

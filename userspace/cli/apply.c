@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "base/json_writer.h"
+#include "base/text_file.h"
 #include "cli/daemon.h"
 
-#define TG_NO_BREAK_SPACE TG_STR("\xc2\xa0") /* as web pages leave them */
 #define TG_SUFFIX_LEN (sizeof(".sql") - 1)
 
 /* So that @time-limit, @time_limit and @timeLimit all name the bind option. */
@@ -21,33 +21,71 @@ static char *tg_directive_key(struct tg_str word)
 	return key;
 }
 
-/* Adds what the lines "-- @KEY VALUE" above the statement say. */
-static void tg_apply_directives(struct tg_str text, struct tg_buf *definition,
-				struct tg_buf *grants)
+/* line is "KEY VALUE", where the key may end in a colon. */
+static void tg_apply_directive(struct tg_str line, struct tg_buf *definition,
+			       struct tg_buf *grants)
 {
-	while (text.len) {
-		struct tg_str line = tg_str_trim(tg_str_cut(&text, '\n'));
-		struct tg_str key, user;
-		char *name;
+	struct tg_str word = tg_str_word(&line);
+	char *key = tg_directive_key(tg_str_cut(&word, ':'));
 
-		if (line.len && !tg_str_skip(&line, TG_STR("--")))
-			return;
-		do
-			line = tg_str_trim(line);
-		while (tg_str_skip(&line, TG_NO_BREAK_SPACE));
-		if (!tg_str_skip(&line, TG_STR("@")))
-			continue;
+	if (word.len)
+		line = (struct tg_str){ word.data, word.len + line.len };
+	if (strcmp(key, "grant") != 0)
+		tg_json_str(definition, key, tg_str_trim(line));
+	else
+		while ((word = tg_str_word(&line)).len)
+			tg_json_str(grants, NULL, word);
+	free(key);
+}
 
-		key = tg_str_word(&line);
-		if (tg_str_equal_nocase(key, TG_STR("grant"))) {
-			while ((user = tg_str_word(&line)).len)
-				tg_json_str(grants, NULL, user);
+/* Leaves what follows the block comments at the front of a line. */
+static struct tg_str tg_skip_comments(struct tg_str line, bool *in_comment)
+{
+	for (;;) {
+		const char *end;
+
+		line = tg_str_trim(line);
+		if (!*in_comment && !tg_str_skip(&line, TG_STR("/*")))
+			return line;
+		end = memmem(line.data, line.len, "*/", 2);
+		*in_comment = !end;
+		if (!end)
+			return TG_STR("");
+		line = (struct tg_str){ end + 2,
+					line.data + line.len - end - 2 };
+	}
+}
+
+/* Adds what the lines "-- @KEY VALUE" above the statement say. */
+static int tg_apply_directives(struct tg_str file, struct tg_buf *definition,
+			       struct tg_buf *grants, struct tg_error *error)
+{
+	bool in_comment = false, in_statement = false;
+	struct tg_buf text = { 0 };
+	int err = 0;
+
+	tg_buf_add(&text, file);
+	tg_text_plain_spaces(&text);
+	for (struct tg_str rest = tg_buf_str(&text); !err && rest.len;) {
+		struct tg_str line = tg_skip_comments(tg_str_cut(&rest, '\n'),
+						      &in_comment);
+
+		if (!tg_str_skip(&line, TG_STR("--"))) {
+			in_statement |= line.len > 0;
 			continue;
 		}
-		name = tg_directive_key(key);
-		tg_json_str(definition, name, tg_str_trim(line));
-		free(name);
+		line = tg_str_trim(line);
+		if (!tg_str_skip(&line, TG_STR("@")))
+			continue;
+		if (in_statement)
+			err = tg_fail(error, -EINVAL,
+				      "move '-- @%.*s' above the statement",
+				      TG_STR_ARG(line));
+		else
+			tg_apply_directive(line, definition, grants);
 	}
+	tg_buf_free(&text);
+	return err;
 }
 
 static int tg_apply_file(const FTSENT *file, struct tg_buf *out,
@@ -72,7 +110,12 @@ static int tg_apply_file(const FTSENT *file, struct tg_buf *out,
 	tg_json_open_object(out, "definition");
 	tg_definition_name(out, tg_buf_str(&name));
 	tg_json_str(out, "sqlStmt", tg_str_trim(tg_buf_str(&text)));
-	tg_apply_directives(tg_buf_str(&text), out, &grants);
+	if (!err) {
+		err = tg_apply_directives(tg_buf_str(&text), out, &grants,
+					  error);
+		if (err)
+			tg_error_prefix(error, "%s", file->fts_path);
+	}
 	tg_json_close_object(out);
 	tg_json_open_array(out, "grants");
 	tg_buf_add(out, tg_buf_str(&grants));

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* tidegate backup and restore. */
-#include <stdio.h>
-
 #include "base/file.h"
 #include "cli/daemon.h"
 
@@ -13,7 +11,7 @@ static enum tg_exit tg_backup(struct tg_cli *cli)
 	int err = tg_cli_ask(cli, &request, &backup);
 
 	if (!err && strcmp(path, "-") == 0)
-		fwrite(backup.data, 1, backup.len, stdout);
+		tg_print_json(tg_buf_str(&backup));
 	else if (!err)
 		err = tg_file_replace(path, tg_buf_str(&backup), &cli->error);
 	tg_buf_free(&backup);
@@ -29,6 +27,9 @@ static enum tg_exit tg_restore(struct tg_cli *cli)
 	if (!tg_read_text(cli->args[0], &backup, &cli->error)) {
 		request.values[TG_ATTR_DATA] = tg_buf_str(&backup);
 		status = tg_cli_order(cli, &request);
+		if (status != TG_EXIT_DONE)
+			tg_error_prefix(&cli->error, "cannot restore %s",
+					cli->args[0]);
 	}
 	tg_buf_free(&backup);
 	return status;

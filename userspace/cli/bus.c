@@ -51,7 +51,10 @@ static int tg_print_message(struct tg_cli *cli,
 		tg_buf_add(&line, message->payload);
 	}
 	tg_buf_add_char(&line, '\n');
-	fwrite(tg_buf_str(&line).data, 1, line.len, stdout);
+	if (json)
+		tg_print_json(tg_buf_str(&line));
+	else
+		fwrite(tg_buf_str(&line).data, 1, line.len, stdout);
 	tg_buf_free(&line);
 	if (fflush(stdout))
 		return tg_error_set_errno(&cli->error,

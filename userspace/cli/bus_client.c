@@ -102,8 +102,10 @@ int tg_bus_client_open(struct tg_bus_client *client, struct tg_cli *cli,
 	*client = (struct tg_bus_client){ .error = &cli->error,
 					  .observer = observer };
 	if (err == -ENOENT || err == -ECONNREFUSED)
-		tg_error_set(&cli->error,
-			     "no daemon runs on %s, or its bus is off", state);
+		tg_error_set(
+			&cli->error,
+			"no daemon runs on %s, or its bus is off; start tidegated, or pick another with --state",
+			state);
 	else if (err < 0)
 		tg_error_set(&cli->error, "cannot reach the bus on %s: %s",
 			     state, strerror(-err));

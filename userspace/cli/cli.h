@@ -90,6 +90,9 @@ extern const struct tg_command tg_stats_commands[];
 extern const struct tg_command tg_backup_commands[];
 extern const struct tg_command tg_bus_commands[];
 
+/* What to do about a failure; NULL if its cause makes that plain. */
+const char *tg_advice_for(const char *cause);
+
 /*
  * Asks the daemon how it is and appends its answer, a JSON object, to out.
  * Returns -ENOENT if no daemon runs on the state folder.

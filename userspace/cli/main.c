@@ -90,22 +90,24 @@ static const struct tg_command *tg_find_command(struct tg_cli *cli)
 	return NULL;
 }
 
-/* Lists the commands that start with word, or all; returns how many. */
-static unsigned int tg_list_commands(FILE *out, const char *word)
+/* Lists the commands that start with word, or all; false if there is none. */
+static bool tg_list_commands(FILE *out, const char *word)
 {
-	const struct tg_command *command = NULL;
-	unsigned int count = 0;
+	const struct tg_command *command = NULL, *first = NULL;
 	size_t group = 0;
 
 	while ((command = tg_next_command(command, &group))) {
 		if (word && !tg_in_group(command, word))
 			continue;
-		if (!count++)
+		if (!first)
 			fputs("usage: tidegate [--state DIR] COMMAND [--help]\n\n",
 			      out);
 		fprintf(out, "  %-19s%s\n", command->name, command->summary);
+		first = first ?: command;
 	}
-	return count;
+	if (first)
+		fprintf(out, "\nExample: %s\n", first->example);
+	return first;
 }
 
 static enum tg_exit tg_no_command(const struct tg_cli *cli)
@@ -113,10 +115,6 @@ static enum tg_exit tg_no_command(const struct tg_cli *cli)
 	const char *word = cli->arg_count ? cli->args[0] : NULL;
 	const bool asked = cli->options[TG_OPT_HELP];
 
-	if (word && strcmp(word, "help") == 0) {
-		tg_list_commands(stdout, NULL);
-		return TG_EXIT_DONE;
-	}
 	if (tg_list_commands(asked ? stdout : stderr, word))
 		return asked ? TG_EXIT_DONE : TG_EXIT_USAGE;
 	tg_log("unknown command '%s'; tidegate --help lists them", word);
@@ -171,6 +169,11 @@ static bool tg_read_options(struct tg_cli *cli, int argc, char **argv)
 	}
 	cli->args = argv + optind;
 	cli->arg_count = argc - optind;
+	if (cli->arg_count && strcmp(cli->args[0], "help") == 0) {
+		cli->options[TG_OPT_HELP] = "";
+		cli->args++;
+		cli->arg_count--;
+	}
 	return true;
 }
 
@@ -201,14 +204,28 @@ static enum tg_exit tg_run(struct tg_cli *cli)
 	return status;
 }
 
+static void tg_report_failure(const char *cause)
+{
+	const char *step = tg_advice_for(cause);
+
+	tg_log("%s%s%s", cause, step ? "; " : "", step ? step : "");
+}
+
 int main(int argc, char **argv)
 {
 	struct tg_cli cli = { 0 };
 	enum tg_exit status;
 
+	/* After a command, the option names a version of a service. */
+	if (argc == 2 && strcmp(argv[1], "--version") == 0) {
+		puts("tidegate " TG_VERSION);
+		return TG_EXIT_DONE;
+	}
 	tg_shield_sql(argc, argv);
-	if (!tg_read_options(&cli, argc, argv))
+	if (!tg_read_options(&cli, argc, argv)) {
+		tg_log("COMMAND --help lists the options; put -- before an argument that starts with a dash");
 		return TG_EXIT_USAGE;
+	}
 	cli.command = tg_find_command(&cli);
 	if (!cli.command)
 		return tg_no_command(&cli);
@@ -219,7 +236,7 @@ int main(int argc, char **argv)
 
 	status = tg_run(&cli);
 	if (status != TG_EXIT_DONE)
-		tg_log("%s", cli.error.text);
+		tg_report_failure(cli.error.text);
 	if (status == TG_EXIT_USAGE)
 		tg_print_usage(stderr, cli.command);
 	return status;

@@ -4,8 +4,30 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define TG_COLUMN_GAP 2
+
+void tg_print_json(struct tg_str json)
+{
+	const unsigned char *at = (const unsigned char *)json.data;
+	const unsigned char *end = at + json.len;
+
+	if (!isatty(STDOUT_FILENO)) {
+		fwrite(json.data, 1, json.len, stdout);
+		return;
+	}
+	for (; at < end; at++) {
+		const bool is_c1 = at[0] == 0xc2 && at + 1 < end &&
+				   at[1] < 0xa0;
+
+		at += is_c1;
+		if (is_c1 || *at == 0x7f)
+			printf("\\u%04x", *at);
+		else
+			putchar(*at);
+	}
+}
 
 void tg_table_cell(struct tg_table *table, struct tg_str text)
 {
@@ -143,7 +165,7 @@ enum tg_exit tg_cli_print(struct tg_cli *cli, const struct tg_buf *json)
 	if (json->failed)
 		return tg_fail(&cli->error, TG_EXIT_FAILED, "out of memory");
 	if (cli->options[TG_OPT_JSON]) {
-		fwrite(text.data, 1, text.len, stdout);
+		tg_print_json(text);
 		putchar('\n');
 		return TG_EXIT_DONE;
 	}

@@ -5,6 +5,9 @@
 #include "base/json_reader.h"
 #include "cli/cli.h"
 
+/* Prints JSON. A terminal gets escapes for the controls that JSON lets through. */
+void tg_print_json(struct tg_str json);
+
 /* Lines up columns. All zeroes is an empty table. */
 struct tg_table {
 	struct tg_buf cells; /* each ends in a tab, and each row in a newline */

@@ -1,12 +1,23 @@
 // SPDX-License-Identifier: MIT
 /* tidegate query, and the requests that are running. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/json_writer.h"
 #include "cli/daemon.h"
 
+static void tg_make_printable(struct tg_buf *text)
+{
+	struct tg_buf raw = *text;
+
+	*text = (struct tg_buf){ .failed = raw.failed };
+	tg_buf_add_printable(text, tg_buf_str(&raw));
+	tg_buf_free(&raw);
+}
+
 /* NULL is an empty cell, so an empty string is a pair of quotes. */
-static void tg_csv_cell(const struct tg_json *value, struct tg_buf *text)
+static void tg_csv_cell(const struct tg_json *value, struct tg_buf *text,
+			bool to_terminal)
 {
 	bool quote;
 
@@ -17,6 +28,8 @@ static void tg_csv_cell(const struct tg_json *value, struct tg_buf *text)
 		tg_json_unescape(text, value);
 	else
 		tg_buf_add(text, value->text);
+	if (to_terminal)
+		tg_make_printable(text);
 
 	quote = !text->len || strcspn(tg_buf_cstr(text), ",\"\r\n") < text->len;
 	if (quote)
@@ -30,7 +43,8 @@ static void tg_csv_cell(const struct tg_json *value, struct tg_buf *text)
 		putchar_unlocked('"');
 }
 
-static void tg_csv_row(const struct tg_json *row, struct tg_buf *scratch)
+static void tg_csv_row(const struct tg_json *row, struct tg_buf *scratch,
+		       bool to_terminal)
 {
 	struct tg_json_iter cells = tg_json_members(row);
 	struct tg_json value;
@@ -39,7 +53,7 @@ static void tg_csv_row(const struct tg_json *row, struct tg_buf *scratch)
 	     first = false) {
 		if (!first)
 			putchar_unlocked(',');
-		tg_csv_cell(&value, scratch);
+		tg_csv_cell(&value, scratch, to_terminal);
 	}
 	putchar_unlocked('\n');
 }
@@ -59,12 +73,13 @@ static enum tg_exit tg_query_print_rows(struct tg_cli *cli,
 					const struct tg_json *rows)
 {
 	struct tg_json_iter iter = tg_json_members(rows);
+	const bool to_terminal = isatty(STDOUT_FILENO);
 	struct tg_json row = *columns;
 	struct tg_table table = { 0 };
 
 	do {
 		if (cli->options[TG_OPT_CSV])
-			tg_csv_row(&row, &table.cells);
+			tg_csv_row(&row, &table.cells, to_terminal);
 		else
 			tg_table_row(&table, &row);
 	} while (tg_json_next(&iter, NULL, &row));
@@ -85,7 +100,7 @@ enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
 		   tg_json_get(&reply, "rows", &rows);
 
 	if (cli->options[TG_OPT_JSON]) {
-		fwrite(rows.text.data, 1, rows.text.len, stdout);
+		tg_print_json(rows.text);
 		putchar('\n');
 	} else if (has_rows) {
 		return tg_query_print_rows(cli, &columns, &rows);

@@ -49,7 +49,7 @@ static const char *tg_load_format(const struct tg_cli *cli)
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_formats); i++)
 		if (cli->options[TG_OPT_FORMAT] ?
 			    strcasecmp(cli->options[TG_OPT_FORMAT],
-				       tg_formats[i].name) == 0 :
+				       tg_formats[i].ending + 1) == 0 :
 			    ending && strcasecmp(ending,
 						 tg_formats[i].ending) == 0)
 			return tg_formats[i].name;
@@ -235,7 +235,7 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 	    (options[TG_OPT_PARTITION_BY] || options[TG_OPT_PARTITIONS]))
 		return tg_fail(
 			&cli->error, TG_EXIT_USAGE,
-			"a replicated table has no key, and lies on every partition");
+			"a replicated table has no key, and lies on every partition; leave out --partition-by and --partitions");
 	if (!tg_load_format(cli))
 		return tg_fail(&cli->error, TG_EXIT_USAGE,
 			       "give --format csv, jsonl or parquet for %s",

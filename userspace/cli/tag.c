@@ -15,7 +15,7 @@ static enum tg_exit tg_read_rule(struct tg_cli *cli, struct tidegate_rule *rule)
 			return tg_fail(&cli->error, TG_EXIT_USAGE,
 				       "'%s' has no value", name);
 		value = cli->args[i + 1];
-		if (strcmp(name, "class") != 0) {
+		if (strcasecmp(name, "class") != 0) {
 			if (tg_cli_parsed(cli, tidegate_rule_parse(rule, name,
 								   value)))
 				return TG_EXIT_USAGE;

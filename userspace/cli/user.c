@@ -14,7 +14,8 @@ static int tg_ask_password(struct tg_cli *cli, struct tg_buf *password)
 		typed = getpass("Again: ");
 	}
 	if (!typed || !tg_str_equal(tg_str(typed), tg_buf_str(password)))
-		return tg_fail(&cli->error, -EINVAL, "the passwords differ");
+		return tg_fail(&cli->error, -EINVAL,
+			       "the passwords differ; try again");
 	return 0;
 }
 
@@ -23,15 +24,21 @@ static int tg_read_password(struct tg_cli *cli, struct tg_buf *password)
 	const int err = isatty(STDIN_FILENO) ?
 				tg_ask_password(cli, password) :
 				tg_read_text("-", password, &cli->error);
+	struct tg_str rest;
 
 	if (err)
 		return err;
-	while (password->len && password->data[password->len - 1] == '\n')
-		password->len--;
-	if (!password->len || memchr(password->data, '\n', password->len))
+	rest = tg_buf_str(password);
+	password->len = tg_str_cut(&rest, '\n').len;
+	if (!password->len || tg_str_trim(rest).len)
 		return tg_fail(
 			&cli->error, -EINVAL,
 			"give the password on standard input, as one line");
+	/* Else a space that no one sees would lock the user out. */
+	if (tg_str_trim(tg_buf_str(password)).len != password->len)
+		return tg_fail(
+			&cli->error, -EINVAL,
+			"the password starts or ends with white space; remove that");
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
-#include <ini.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,8 +7,8 @@
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "daemon/config.h"
+#include "daemon/config_file.h"
 
-#define TG_MAX_LINE 8192
 #define TG_MAX_SECTION_NAME 31
 
 #define TG_AT(member) offsetof(struct tg_daemon_config, member)
@@ -44,15 +43,6 @@ static const struct tg_section {
 	{ "catalog", tg_catalog_options, offsetof(struct tg_config, catalog) },
 };
 
-struct tg_config_reader {
-	struct tg_config *config;
-	struct tg_error *error;
-	FILE *file;
-	int line;
-	int err;
-	struct tg_buf seen; /* "\nSECTION NAME KEY\n" for each key so far */
-};
-
 static void *tg_section_settings(const struct tg_config *config,
 				 const struct tg_section *section)
 {
@@ -75,28 +65,23 @@ static struct tg_database_config *tg_config_database(struct tg_config *config,
 	return database;
 }
 
+/* Without a key, a section has only been opened. */
 static int tg_config_set_option(const struct tg_option *options, void *settings,
 				const char *key, const char *value,
 				struct tg_error *error)
 {
-	const struct tg_option *option = tg_option_find(options, key, error);
+	const struct tg_option *option;
 	int err;
 
+	if (!key)
+		return 0;
+	option = tg_option_find(options, key, error);
 	if (!option)
 		return -EINVAL;
 	err = tg_option_set(option, settings, value, error);
 	if (err)
 		tg_error_prefix(error, "%s", option->name);
 	return err;
-}
-
-static char *tg_config_fold(struct tg_str word)
-{
-	char *copy = tg_str_dup(word);
-
-	for (char *at = copy; *at; at++)
-		*at = (char)(*at == '-' ? '_' : tolower((unsigned char)*at));
-	return copy;
 }
 
 static int tg_config_set_class(struct tg_config *config, const char *name,
@@ -111,12 +96,8 @@ static int tg_config_set_tag(struct tg_config *config, const char *name,
 			     const char *key, const char *value,
 			     struct tg_error *error)
 {
-	char *folded = tg_config_fold(tg_str(key));
-	const int err = tg_datapath_config_tag(&config->datapath, name, folded,
-					       value, error);
-
-	free(folded);
-	return err;
+	return tg_datapath_config_tag(&config->datapath, name, key, value,
+				      error);
 }
 
 static int tg_config_set_database(struct tg_config *config, const char *name,
@@ -163,10 +144,11 @@ static const struct tg_named_section {
 	const char *kind;
 	int (*set)(struct tg_config *config, const char *name, const char *key,
 		   const char *value, struct tg_error *error);
+	bool needs_no_key; /* its line alone makes one, with the defaults */
 } tg_named_sections[] = {
 	{ "class", tg_config_set_class },
 	{ "tag", tg_config_set_tag },
-	{ "database", tg_config_set_database },
+	{ "database", tg_config_set_database, true },
 	{ "bus_role", tg_config_set_role },
 	{ "buffer_pool", tg_config_set_pool },
 };
@@ -189,15 +171,12 @@ static const char *tg_nearer(const char *word, const char *a, const char *b)
 	return tg_edit_distance(word, b) < tg_edit_distance(word, a) ? b : a;
 }
 
-static int tg_config_set(struct tg_config *config, const char *kind,
-			 const char *name, const char *key, const char *value,
+static int tg_config_set(void *context, const struct tg_config_entry *entry,
 			 struct tg_error *error)
 {
+	const char *kind = entry->kind, *name = entry->name;
 	const char *nearest = tg_sections[0].name;
-
-	if (!kind[0])
-		return tg_fail(error, -EINVAL,
-			       "'%s' stands before any [section]", key);
+	struct tg_config *config = context;
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_named_sections); i++) {
 		const struct tg_named_section *section = &tg_named_sections[i];
@@ -207,7 +186,10 @@ static int tg_config_set(struct tg_config *config, const char *kind,
 			continue;
 		if (tg_config_check_name(kind, name, error))
 			return -EINVAL;
-		return section->set(config, name, key, value, error);
+		if (!entry->key && !section->needs_no_key)
+			return 0;
+		return section->set(config, name, entry->key, entry->value,
+				    error);
 	}
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_sections); i++) {
 		const struct tg_section *section = &tg_sections[i];
@@ -220,108 +202,11 @@ static int tg_config_set(struct tg_config *config, const char *kind,
 				       kind);
 		return tg_config_set_option(
 			section->options, tg_section_settings(config, section),
-			key, value, error);
+			entry->key, entry->value, error);
 	}
 	return tg_fail(error, -EINVAL,
 		       "unknown section [%s]; the nearest is [%s]", kind,
 		       nearest);
-}
-
-static bool tg_config_is_repeat(struct tg_buf *seen, const char *kind,
-				const char *name, const char *key)
-{
-	char *folded = tg_config_fold(tg_str(key));
-	const size_t start = seen->len;
-
-	tg_buf_printf(seen, "\n%s %s %s\n", kind, name, folded);
-	free(folded);
-	return !seen->failed &&
-	       memmem(seen->data, start, seen->data + start, seen->len - start);
-}
-
-static char *tg_config_unquote(struct tg_str text)
-{
-	if (text.len >= 2 && text.data[0] == text.data[text.len - 1] &&
-	    strchr("\"'", text.data[0]))
-		text = (struct tg_str){ text.data + 1, text.len - 2 };
-	return tg_str_dup(text);
-}
-
-static int tg_config_on_key(void *context, const char *section, const char *key,
-			    const char *quoted)
-{
-	struct tg_config_reader *reader = context;
-	struct tg_str rest = tg_str(section);
-	char *kind = tg_config_fold(tg_str_word(&rest));
-	char *name = tg_config_unquote(tg_str_trim(rest));
-	char *value = tg_config_unquote(tg_str(quoted));
-
-	if (tg_config_is_repeat(&reader->seen, kind, name, key))
-		reader->err = tg_fail(reader->error, -EINVAL,
-				      "'%s' is set twice in [%s]", key,
-				      section);
-	else
-		reader->err = tg_config_set(reader->config, kind, name, key,
-					    value, reader->error);
-	free(kind);
-	free(name);
-	free(value);
-	return !reader->err;
-}
-
-/* inih would take the rest of a long line for a line of its own. */
-static char *tg_config_read_line(char *line, int size, void *context)
-{
-	struct tg_config_reader *reader = context;
-	char *whole = NULL;
-	size_t room = 0;
-	const ssize_t len = getline(&whole, &room, reader->file);
-
-	reader->line++;
-	if (len >= size)
-		reader->err = tg_fail(reader->error, -E2BIG,
-				      "the line is longer than %d bytes",
-				      size - 1);
-	else if (len > 0 && memchr(whole, '\0', len))
-		reader->err =
-			tg_fail(reader->error, -EILSEQ,
-				"the file is not text in UTF-8; is it UTF-16?");
-	else if (len > 1 && memchr(whole, '\r', len - 2))
-		reader->err = tg_fail(
-			reader->error, -EILSEQ,
-			"lines must end in LF or CRLF, not in CR alone");
-	else if (len < 0 && ferror(reader->file))
-		reader->err = tg_error_set_errno(reader->error,
-						 "cannot read it");
-	else if (len > 0)
-		memcpy(line, whole, len + 1);
-	free(whole);
-	return len > 0 && !reader->err ? line : NULL;
-}
-
-static int tg_config_read(struct tg_config *config, const char *path,
-			  struct tg_error *error)
-{
-	static char comment_marks[] = ";#";
-	struct tg_config_reader reader = { config, error, fopen(path, "re") };
-
-	if (!reader.file)
-		return tg_error_set_errno(error, "cannot open %s", path);
-	ini_max_line = TG_MAX_LINE;
-	ini_allow_multiline = false;
-	ini_inline_comment_prefixes = comment_marks;
-	ini_stop_on_first_error = true;
-	if (ini_parse_stream(tg_config_read_line, &reader, tg_config_on_key,
-			     &reader) &&
-	    !reader.err)
-		reader.err =
-			tg_fail(error, -EINVAL,
-				"this is neither [section] nor key = value");
-	if (reader.err)
-		tg_error_prefix(error, "%s:%d", path, reader.line);
-	tg_buf_free(&reader.seen);
-	fclose(reader.file);
-	return reader.err;
 }
 
 static void tg_config_complete_database(struct tg_database_config *database)
@@ -381,7 +266,8 @@ struct tg_config *tg_config_load(const struct tg_config_source *source,
 				tg_section_settings(config, &tg_sections[i]));
 	tg_config_database(config, TG_DEFAULT_DATABASE);
 
-	err = path ? tg_config_read(config, path, error) : 0;
+	err = path ? tg_config_file_read(path, tg_config_set, config, error) :
+		     0;
 	if (!err && source->command_path)
 		err = tg_config_read_commands(config, source->command_path,
 					      error);

@@ -74,6 +74,8 @@ static void tg_daemon_read_options(struct tg_daemon *daemon, int argc,
 			exit(EXIT_SUCCESS);
 		}
 	}
+	if (found != '?' && optind < argc)
+		tg_log("unexpected argument '%s'", argv[optind]);
 	if (found == '?' || optind < argc) {
 		fputs(tg_usage, stderr);
 		exit(TG_EXIT_USAGE);
@@ -101,6 +103,17 @@ static void tg_daemon_signalled(uv_signal_t *handle, int number)
 	tg_buf_free(&outcome);
 }
 
+/* A reload or a rotation of logs that comes during the start has to wait. */
+static void tg_defer_signals(int how)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGHUP);
+	sigaddset(&set, SIGUSR1);
+	pthread_sigmask(how, &set, NULL);
+}
+
 static void tg_daemon_catch_signals(struct tg_daemon *daemon)
 {
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_signals); i++) {
@@ -110,6 +123,7 @@ static void tg_daemon_catch_signals(struct tg_daemon *daemon)
 		handle->data = daemon;
 		uv_signal_start(handle, tg_daemon_signalled, tg_signals[i]);
 	}
+	tg_defer_signals(SIG_UNBLOCK);
 }
 
 static int tg_daemon_serve(struct tg_daemon *daemon,
@@ -147,9 +161,25 @@ static int tg_daemon_serve(struct tg_daemon *daemon,
 	return err;
 }
 
+/* Opening a database checks its section. SQLite's would also make the file. */
+static int tg_check_database(const struct tg_database_config *config,
+			     struct tg_error *error)
+{
+	struct tg_database database;
+	int err;
+
+	if (strcmp(config->engine, tg_sqlite_engine.name) == 0 &&
+	    !config->url[0])
+		return 0;
+	err = tg_database_open(&database, config, 1, error);
+	tg_database_close(&database);
+	return err;
+}
+
 static int tg_daemon_check(const struct tg_daemon *daemon,
 			   struct tg_error *error)
 {
+	const struct tg_config *config = daemon->gateway.config;
 	struct tg_keys keys;
 	int err;
 
@@ -157,9 +187,11 @@ static int tg_daemon_check(const struct tg_daemon *daemon,
 	if (chdir(daemon->state) && errno != ENOENT)
 		return tg_error_set_errno(error, "cannot enter %s",
 					  daemon->state);
-	err = tg_keys_load(&keys, daemon->gateway.config, error);
+	err = tg_keys_load(&keys, config, error);
 	if (!err)
 		tg_keys_free(&keys);
+	for (unsigned int i = 0; !err && i < config->database_count; i++)
+		err = tg_check_database(&config->databases[i], error);
 	return err;
 }
 
@@ -186,6 +218,7 @@ int main(int argc, char **argv)
 	struct tg_error error;
 	int err = -EINVAL;
 
+	tg_defer_signals(SIG_BLOCK);
 	tg_daemon_read_options(&daemon, argc, argv);
 	daemon.state = state = tg_state_folder(daemon.state);
 	path = tg_absolute_path(daemon.source.path);

@@ -24,8 +24,10 @@ int tg_account_find(const char *name, struct tg_account *account,
 		return 0;
 	entry = getpwnam(name);
 	if (!entry)
-		return tg_fail(error, -ENOENT,
-			       "[daemon] user: there is no user %s", name);
+		return tg_fail(
+			error, -ENOENT,
+			"[daemon] user: there is no user %s; add one with useradd --system",
+			name);
 	if (entry->pw_uid != account->uid)
 		*account = (struct tg_account){ name, entry->pw_uid,
 						entry->pw_gid };
@@ -55,7 +57,9 @@ int tg_enter_state(const char *folder, const struct tg_account *account,
 	if (mkdir(folder, S_IRWXU) ? errno != EEXIST :
 				     chown(folder, account->uid, account->gid))
 		return tg_error_set_errno(
-			error, "cannot make the state folder %s", folder);
+			error,
+			"cannot make the state folder %s (--state picks another)",
+			folder);
 
 	fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 || fchdir(fd))
@@ -64,7 +68,8 @@ int tg_enter_state(const char *folder, const struct tg_account *account,
 	if (!flock(fd, LOCK_EX | LOCK_NB))
 		return 0;
 	return errno == EWOULDBLOCK ?
-		       tg_fail(error, -EBUSY, "another daemon runs on %s",
+		       tg_fail(error, -EBUSY,
+			       "another daemon runs on %s; stop it, or pick another folder with --state",
 			       folder) :
 		       tg_error_set_errno(error, "cannot lock %s", folder);
 }
@@ -100,7 +105,8 @@ int tg_drop_privilege(const struct tg_account *account, struct tg_error *error)
 	/* libcap's call keeps the capabilities, which sealing them needs. */
 	if (account->name && (initgroups(account->name, account->gid) ||
 			      setgid(account->gid) || cap_setuid(account->uid)))
-		return tg_error_set_errno(error, "cannot become the user %s",
+		return tg_error_set_errno(error,
+					  "only root can become the user %s",
 					  account->name);
 
 	none = cap_init();

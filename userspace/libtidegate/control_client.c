@@ -87,8 +87,9 @@ static int tg_channel_open(struct tg_channel *channel, const char *state,
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		return tg_fail(
 			error, -ENOENT,
-			"no daemon runs on %s; start tidegated, or pick another with --state",
-			state);
+			"no daemon runs on %s; start tidegated, or pick another with --state%s",
+			state,
+			geteuid() ? "; for the system's, run it as root" : "");
 	if (err)
 		return tg_fail(error, err, "cannot reach the daemon on %s: %s",
 			       state, strerror(-err));

@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 
 #include "base/buf.h"
+#include "base/option.h"
 #include "base/units.h"
 #include "libtidegate/error.h"
 #include "libtidegate/tidegate.h"
@@ -153,7 +154,6 @@ int tidegate_rule_parse(struct tidegate_rule *rule, const char *name,
 	} matches[] = {
 		{ "port", tg_parse_ports, rule->match.port_max },
 		{ "peer-port", tg_parse_peer_port, rule->match.peer_port },
-		{ "peer_port", tg_parse_peer_port, rule->match.peer_port },
 		{ "peer", tg_parse_peer, rule->match.peer_bits },
 		{ "cgroup", tg_parse_cgroup, rule->match.cgroup },
 		{ "payload", tg_parse_payload, rule->match.payload },
@@ -163,7 +163,7 @@ int tidegate_rule_parse(struct tidegate_rule *rule, const char *name,
 		struct tidegate_rule changed = *rule;
 		int err;
 
-		if (strcmp(name, matches[i].name) != 0)
+		if (!tg_option_name_equal(name, matches[i].name))
 			continue;
 		if (matches[i].given)
 			return tg_refuse(

@@ -16,7 +16,7 @@ static bool tg_kernel_has(const char *release, const char *pattern)
 	bool has;
 
 	snprintf(path, sizeof(path), "/lib/modules/%s/%s", release, pattern);
-	has = !glob(path, GLOB_BRACE, NULL, &found);
+	has = !glob(path, 0, NULL, &found);
 	globfree(&found);
 	return has;
 }
@@ -46,15 +46,20 @@ static bool tg_kernel_wants_signatures(void)
 int tg_module_missing(void)
 {
 	struct utsname kernel;
-	bool installed;
+	bool by_dkms, installed;
 
 	uname(&kernel);
-	installed = tg_kernel_has(kernel.release,
-				  "{updates/dkms,extra}/sch_tidegate.ko*");
+	by_dkms = tg_kernel_has(kernel.release,
+				"updates/dkms/sch_tidegate.ko*");
+	installed = by_dkms ||
+		    tg_kernel_has(kernel.release, "extra/sch_tidegate.ko*");
 	if (installed && tg_kernel_wants_signatures())
 		return tg_refuse(
-			-ENOENT, TG_NOT_LOADED
-			", and the kernel takes only signed ones, as under Secure Boot; enrol DKMS's key with mokutil --import /var/lib/dkms/mok.pub, and reboot");
+			-ENOENT,
+			TG_NOT_LOADED
+			", and the kernel takes only signed ones, as under Secure Boot; %senrol DKMS's key with mokutil --import /var/lib/dkms/mok.pub, and reboot",
+			by_dkms ? "" :
+				  "install tidegate-dkms, which signs it, ");
 	if (installed)
 		return tg_refuse(-ENOENT, TG_NOT_LOADED
 				 "; modprobe sch_tidegate will say why");
@@ -66,5 +71,5 @@ int tg_module_missing(void)
 			kernel.release);
 	return tg_refuse(
 		-ENOENT, TG_NOT_LOADED
-		", nor installed for this kernel; install tidegate-dkms, or insmod a build of it");
+		", nor installed for this kernel; install tidegate-dkms, or if it is there, run dkms autoinstall");
 }

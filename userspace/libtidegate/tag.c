@@ -92,6 +92,8 @@ static int tg_install(struct tidegate *tg, void *context)
 	filter.handle = 1;
 	filter.priority = TIDEGATE_FILTER_PRIO;
 	err = bpf_tc_attach(&hook, &filter);
+	if (err == -EPERM)
+		return tg_refuse(err, "this needs CAP_NET_ADMIN");
 	if (err && err != -ENODEV)
 		return tg_refuse(err, "cannot add the tagger to qdisc %x: %s",
 				 hook.parent >> 16, strerror(-err));

@@ -20,8 +20,9 @@ static int tg_servers_check(const char *text, struct tg_error *error)
 
 	for (unsigned int i = 0; !err && i < names.count; i++)
 		if (names.list[i].start != TG_START_NEVER)
-			return tg_fail(error, -EINVAL,
-				       "a gateway does not start servers");
+			return tg_fail(
+				error, -EINVAL,
+				"a gateway does not start servers; leave out the start prefix");
 	return err;
 }
 
@@ -141,10 +142,13 @@ static int tg_gms_config_complete_leg(struct tg_gms_config *config,
 				      struct tg_error *error)
 {
 	if (!config->address_text[0])
-		return tg_fail(error, -EINVAL, "Multicast_Address is not set");
+		return tg_fail(
+			error, -EINVAL,
+			"Multicast_Address is not set; add a line such as setopt Multicast_Address 239.192.0.1:5202");
 	if (!config->interface[0])
-		return tg_fail(error, -EINVAL,
-			       "Multicast_Interface is not set");
+		return tg_fail(
+			error, -EINVAL,
+			"Multicast_Interface is not set; add a line such as setopt Multicast_Interface eth0");
 	/* libpgm's ring would lose its order when the sequence numbers wrap. */
 	if (config->window & (config->window - 1))
 		return tg_fail(error, -EINVAL,
@@ -174,7 +178,9 @@ static int tg_gms_config_complete(struct tg_gms_config *config,
 	struct tidegate_settings *bucket = &config->bucket;
 
 	if (!config->group[0])
-		return tg_fail(error, -EINVAL, "Group_Name is not set");
+		return tg_fail(
+			error, -EINVAL,
+			"Group_Name is not set; add a line such as setopt Group_Name east");
 	if (!config->send_subjects[0] && !config->receive_subjects[0])
 		return tg_fail(error, -EINVAL,
 			       "set Send_Subjects, Receive_Subjects or both");

@@ -256,7 +256,9 @@ static int tg_leg_join(struct tg_leg *leg, const struct tg_gms_config *config,
 	bool joined;
 
 	if (!via.ir_interface)
-		return tg_fail(error, -ENODEV, "there is no such interface");
+		return tg_fail(
+			error, -ENODEV,
+			"there is no such interface; ip link shows them");
 	memcpy(&group.gr_group, &config->address.v4,
 	       sizeof(config->address.v4));
 	joined = pgm_init(&cause) &&

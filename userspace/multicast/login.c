@@ -51,7 +51,9 @@ int tg_login_take_info(const struct tg_gms_config *config,
 	*max_payload = strtoull(limit.text.data, NULL, 10);
 	*secure = required || config->tls_ca[0] || config->tls_certificate[0];
 	if (*secure && !required && !tg_info_says(info, "tls_available"))
-		return tg_fail(error, -EPROTO, "the server offers no TLS");
+		return tg_fail(
+			error, -EPROTO,
+			"the server offers no TLS; turn it on there, or unset Tls_Ca and Tls_Certificate");
 	return 0;
 }
 

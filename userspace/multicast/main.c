@@ -161,8 +161,10 @@ int main(int argc, char **argv)
 	tg_program_read_options(&program, argc, argv);
 	err = tg_gms_config_read(config, program.path, &error);
 	if (!err && tg_account_find(config->run_as, &account, &error))
-		err = tg_fail(&error, -ENOENT, "Run_As: there is no user %s",
-			      config->run_as);
+		err = tg_fail(
+			&error, -ENOENT,
+			"Run_As: there is no user %s; add one with useradd --system",
+			config->run_as);
 	if (!err)
 		err = program.check ?
 			      tg_program_check(config, &error) :

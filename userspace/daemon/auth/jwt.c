@@ -80,7 +80,9 @@ static int tg_jwt_read_keys(struct tg_jwt_trust *trust, const char *path,
 	fclose(file);
 	ERR_clear_error();
 	if (!err && !trust->key_count)
-		return tg_fail(error, -EINVAL, "it has no PUBLIC KEY in PEM");
+		return tg_fail(
+			error, -EINVAL,
+			"it has no PUBLIC KEY in PEM, with lines that end in LF or CRLF; openssl pkey -pubout writes one");
 	return err;
 }
 
@@ -104,9 +106,10 @@ int tg_jwt_trust_load(struct tg_jwt_trust *trust,
 		return err;
 
 	if (secret_len < TG_JWT_MIN_SECRET)
-		return tg_fail(error, -EINVAL,
-			       "[auth] jwt_secret must have at least %d bytes",
-			       TG_JWT_MIN_SECRET);
+		return tg_fail(
+			error, -EINVAL,
+			"[auth] jwt_secret must have at least %d bytes; openssl rand -hex 32 makes one",
+			TG_JWT_MIN_SECRET);
 	return tg_jwt_add_key(trust,
 			      EVP_PKEY_new_raw_private_key(
 				      EVP_PKEY_HMAC, NULL,

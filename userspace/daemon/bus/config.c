@@ -225,7 +225,8 @@ static int tg_role_check(const struct tg_bus_config *config,
 	struct tg_str rest = tg_str(role->users), user;
 
 	if (!rest.len)
-		return tg_fail(error, -EINVAL, "[bus_role %s] names no users",
+		return tg_fail(error, -EINVAL,
+			       "[bus_role %s] names no users; set users",
 			       role->name);
 	while ((user = tg_str_word(&rest)).len) {
 		const struct tg_bus_role *first = tg_role_naming(config, user);
@@ -233,7 +234,7 @@ static int tg_role_check(const struct tg_bus_config *config,
 		if (first != role)
 			return tg_fail(
 				error, -EINVAL,
-				"%.*s is among the users of both [bus_role %s] and [bus_role %s]",
+				"%.*s is among the users of both [bus_role %s] and [bus_role %s]; keep one",
 				TG_STR_ARG(user), first->name, role->name);
 	}
 	return 0;

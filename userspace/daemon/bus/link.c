@@ -47,7 +47,7 @@ int tg_link_identify(const struct tg_json *object, uint64_t *id,
 	if (version != TG_LINK_VERSION)
 		return tg_fail(
 			error, -EPROTO,
-			"the two sides have versions %d and %ju of the link protocol",
+			"the two sides have versions %d and %ju of the link protocol; upgrade the older",
 			TG_LINK_VERSION, (uintmax_t)version);
 	*id = tg_option_number(object, "id");
 	return *id ? 0 : tg_fail(error, -EPROTO, "a server has no id");

@@ -66,6 +66,21 @@ int tg_listener_bind_path(struct tg_listener *listener, const char *path,
 	return 0;
 }
 
+static int tg_listener_refused(const char *address, struct tg_error *error)
+{
+	const int code = errno;
+	const char *step = "";
+
+	if (code == EADDRINUSE)
+		step = "; ss -ltnp shows who has it";
+	else if (code == EADDRNOTAVAIL)
+		step = "; ip address shows this host's";
+	else if (code == EACCES)
+		step = "; start as root, or pick a port from 1024 up";
+	return tg_fail(error, -code, "cannot listen on %s: %s%s", address,
+		       strerror(code), step);
+}
+
 int tg_listener_bind(struct tg_listener *listener, unsigned int loop_count,
 		     struct tg_error *error)
 {
@@ -77,9 +92,7 @@ int tg_listener_bind(struct tg_listener *listener, unsigned int loop_count,
 		for (unsigned int loop = 0; loop < loop_count; loop++)
 			if (tg_listener_open(address, !loop,
 					     &listener->fds[loop][i]))
-				return tg_error_set_errno(error,
-							  "cannot listen on %s",
-							  name.text);
+				return tg_listener_refused(name.text, error);
 	}
 	return 0;
 }

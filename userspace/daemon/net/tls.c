@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <openssl/err.h>
+#include <openssl/proverr.h>
 #include <openssl/ssl.h>
 
 #include "daemon/net/tls.h"
@@ -24,6 +25,14 @@ const char *tg_tls_reason(void)
 				     ERR_reason_error_string(code);
 
 	ERR_clear_error();
+	/* OpenSSL's own words for these are "no start line" and "unsupported". */
+	if ((ERR_GET_LIB(code) == ERR_LIB_PEM &&
+	     ERR_GET_REASON(code) == PEM_R_NO_START_LINE) ||
+	    ERR_GET_LIB(code) == ERR_LIB_OSSL_DECODER)
+		return "it has none in PEM; convert it, and end its lines in LF or CRLF";
+	if (ERR_GET_LIB(code) == ERR_LIB_PROV &&
+	    ERR_GET_REASON(code) == PROV_R_BAD_DECRYPT)
+		return "it is encrypted; remove its passphrase with openssl pkey";
 	return reason ? reason : "not valid";
 }
 

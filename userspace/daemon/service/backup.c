@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <stdio.h>
 
+#include <stdlib.h>
+
 #include "base/file.h"
 #include "base/json_writer.h"
 #include "daemon/service/backup.h"
 
 #define TG_BACKUP_KEY "tidegate_backup"
-#define TG_BACKUP_FORMAT "1"
+#define TG_BACKUP_FORMAT 1
 #define TG_MAX_COLUMNS 13
 
 /* Each comes after those that it refers to. */
@@ -61,7 +63,7 @@ static void tg_dump_row(const struct tg_value *values, void *context)
 static void tg_txn_dump(struct tg_txn *txn, struct tg_buf *out)
 {
 	tg_json_open_object(out, NULL);
-	tg_json_raw(out, TG_BACKUP_KEY, TG_STR(TG_BACKUP_FORMAT));
+	tg_json_uint(out, TG_BACKUP_KEY, TG_BACKUP_FORMAT);
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_tables); i++) {
 		struct tg_dump dump = { &tg_tables[i], out };
 		struct tg_buf sql = { 0 };
@@ -177,14 +179,15 @@ int tg_catalog_restore(struct tg_catalog *catalog, const struct tg_json *backup,
 	struct tg_json format;
 	struct tg_txn txn;
 
-	if (!tg_json_get(backup, TG_BACKUP_KEY, &format))
+	if (!tg_json_get(backup, TG_BACKUP_KEY, &format) ||
+	    format.type != TG_JSON_NUMBER)
 		return tg_fail(error, -EINVAL,
 			       "this is not a file that tidegate backup wrote");
-	if (!tg_str_equal(format.text, TG_STR(TG_BACKUP_FORMAT)))
+	if (strtod(format.text.data, NULL) != TG_BACKUP_FORMAT)
 		return tg_fail(
 			error, -EPROTO,
-			"the backup has format %.*s, from a later release; this one reads " TG_BACKUP_FORMAT,
-			TG_STR_ARG(format.text));
+			"the backup has format %.*s, from a later release; this one reads %d, so restore it with that release",
+			TG_STR_ARG(format.text), TG_BACKUP_FORMAT);
 
 	tg_txn_begin(&txn, catalog, true, error);
 	tg_txn_dump(&txn, &former);

@@ -209,7 +209,7 @@ static int tg_catalog_migrate(struct tg_catalog *catalog,
 	if (format > TG_CATALOG_FORMAT)
 		tg_txn_fail(
 			&txn, -EPROTO,
-			"the catalog has format %jd, from a later release; this one reads up to %jd",
+			"the catalog has format %jd, from a later release; this one reads up to %jd, so run that release",
 			(intmax_t)format, (intmax_t)TG_CATALOG_FORMAT);
 	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_migrations); i++)
 		if (tg_migrations[i].format > format)

@@ -32,8 +32,10 @@ static const struct tg_engine *tg_engine_open(const char *name,
 	if (object)
 		engine = dlsym(object, "tidegate_engine");
 	if (!engine)
-		tg_error_set(error, "cannot load the %s engine: %s", name,
-			     dlerror());
+		tg_error_set(
+			error,
+			"cannot load the %s engine: %s; install tidegate-%s",
+			name, dlerror(), name);
 	return engine;
 }
 
