@@ -93,6 +93,11 @@ test_a_key_that_cannot_be_used_says_why()
 	expect_failure 1 'locked: it is encrypted; remove' tidegated --check -c "$WORK/state.conf"
 	sed -i s/locked/binary/ "$WORK/state.conf"
 	expect_failure 1 'binary: it has none in PEM' tidegated --check -c "$WORK/state.conf"
+
+	openssl pkey -in "$WORK/own.key" -pubout -out "$WORK/one"
+	sed 's/^/  /' "$WORK/one" | cat "$WORK/one" - > "$WORK/two"
+	write_config '[auth]' "jwt_keys = $WORK/two"
+	expect_failure 1 'two: one of its keys is damaged' tidegated --check -c "$WORK/state.conf"
 }
 
 # A pipe for a file holds the daemon in its start.

@@ -7,9 +7,11 @@
 
 #include "base/base64.h"
 #include "base/json_reader.h"
+#include "base/text_file.h"
 #include "daemon/auth/jwt.h"
 
 #define TG_JWT_MIN_SECRET 32 /* bytes: RFC 7518, 3.2 */
+#define TG_JWT_MAX_FILE ((size_t)1024 * 1024)
 #define TG_JWT_MIN_RSA_BITS 2048
 /* An issuer's clock may be ahead; an expiry gets no such allowance. */
 #define TG_JWT_EARLY_S 30
@@ -66,23 +68,52 @@ static int tg_jwt_add_key(struct tg_jwt_trust *trust, EVP_PKEY *key,
 		TG_JWT_MIN_RSA_BITS);
 }
 
-static int tg_jwt_read_keys(struct tg_jwt_trust *trust, const char *path,
-			    struct tg_error *error)
+static unsigned int tg_jwt_count_keys(const char *pem)
 {
-	FILE *file = fopen(path, "re");
-	EVP_PKEY *key;
-	int err = 0;
+	unsigned int count = 0;
 
-	if (!file)
-		return tg_error_set_errno(error, "cannot open it");
-	while (!err && (key = PEM_read_PUBKEY(file, NULL, NULL, (char *)"")))
+	for (; (pem = strstr(pem, "BEGIN PUBLIC KEY")); pem++)
+		count++;
+	return count;
+}
+
+/* OpenSSL passes over a key that it cannot read, as if the file had ended. */
+static int tg_jwt_parse_keys(struct tg_jwt_trust *trust, const char *pem,
+			     struct tg_error *error)
+{
+	BIO *text = BIO_new_mem_buf(pem, -1);
+	EVP_PKEY *key;
+	int err = text ? 0 : tg_fail(error, -ENOMEM, "out of memory");
+
+	while (!err &&
+	       (key = PEM_read_bio_PUBKEY(text, NULL, NULL, (char *)"")))
 		err = tg_jwt_add_key(trust, key, error);
-	fclose(file);
+	BIO_free(text);
 	ERR_clear_error();
+	if (!err && trust->key_count < tg_jwt_count_keys(pem))
+		return tg_fail(
+			error, -EINVAL,
+			"one of its keys is damaged or indented; copy it again");
 	if (!err && !trust->key_count)
 		return tg_fail(
 			error, -EINVAL,
-			"it has no PUBLIC KEY in PEM, with lines that end in LF or CRLF; openssl pkey -pubout writes one");
+			"it has no PUBLIC KEY in PEM; openssl pkey -pubout writes one");
+	return err;
+}
+
+static int tg_jwt_read_keys(struct tg_jwt_trust *trust, const char *path,
+			    struct tg_error *error)
+{
+	struct tg_buf pem = { 0 };
+	int err = tg_text_file_read(path, TG_ENCODING_ANY_8BIT, TG_JWT_MAX_FILE,
+				    &pem, error);
+
+	if (!err) {
+		err = tg_jwt_parse_keys(trust, tg_buf_cstr(&pem), error);
+		if (err)
+			tg_error_prefix(error, "%s", path);
+	}
+	tg_buf_free(&pem);
 	return err;
 }
 
@@ -101,7 +132,7 @@ int tg_jwt_trust_load(struct tg_jwt_trust *trust,
 	if (config->jwt_keys[0])
 		err = tg_jwt_read_keys(trust, config->jwt_keys, error);
 	if (err)
-		tg_error_prefix(error, "[auth] jwt_keys: %s", config->jwt_keys);
+		tg_error_prefix(error, "[auth] jwt_keys");
 	if (err || !secret_len)
 		return err;
 
