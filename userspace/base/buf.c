@@ -66,6 +66,17 @@ void tg_buf_add_printable(struct tg_buf *buf, struct tg_str text)
 	}
 }
 
+void tg_buf_add_quoted(struct tg_buf *buf, struct tg_str text, char quote)
+{
+	tg_buf_add_char(buf, quote);
+	for (size_t i = 0; i < text.len; i++) {
+		if (text.data[i] == quote)
+			tg_buf_add_char(buf, quote);
+		tg_buf_add_char(buf, text.data[i]);
+	}
+	tg_buf_add_char(buf, quote);
+}
+
 const char *tg_buf_cstr(struct tg_buf *buf)
 {
 	char *end = tg_buf_reserve(buf, 0);

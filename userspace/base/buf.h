@@ -47,6 +47,9 @@ static inline struct tg_str tg_buf_str(const struct tg_buf *buf)
 
 void tg_buf_printf(struct tg_buf *buf, const char *format, ...) tg_printf(2, 3);
 
+/* Adds text between two quotes, with any quote in it doubled, as SQL and CSV do. */
+void tg_buf_add_quoted(struct tg_buf *buf, struct tg_str text, char quote);
+
 /*
  * Adds users' text for a terminal or a log: control characters and bytes that
  * are not UTF-8 become \xNN.

@@ -84,17 +84,15 @@ void tg_append(struct tg_work *work, const char **list, const char *separator,
 	*list = **list ? tg_text(work, "%s%s%s", *list, separator, item) : item;
 }
 
-static const char *tg_quote(struct tg_work *work, const char *text, char quote)
+const char *tg_quote(struct tg_work *work, const char *text, char quote)
 {
-	char *doubled = tg_zalloc(2 * strlen(text) + 1), *end = doubled;
+	struct tg_buf quoted = { 0 };
 
-	for (; *text; text++) {
-		if (*text == quote)
-			*end++ = quote;
-		*end++ = *text;
-	}
-	text = tg_text(work, "%c%s%c", quote, doubled, quote);
-	free(doubled);
+	tg_buf_add_quoted(&quoted, tg_str(text), quote);
+	text = tg_text(work, "%s", tg_buf_cstr(&quoted));
+	if (quoted.failed)
+		tg_work_fail(work, "53200", "out of memory");
+	tg_buf_free(&quoted);
 	return text;
 }
 

@@ -90,6 +90,7 @@ const char *tg_text(struct tg_work *work, const char *format, ...)
 void tg_append(struct tg_work *work, const char **list, const char *separator,
 	       const char *item);
 
+const char *tg_quote(struct tg_work *work, const char *text, char quote);
 const char *tg_quote_name(struct tg_work *work, const char *name);
 const char *tg_quote_text(struct tg_work *work, const char *text);
 

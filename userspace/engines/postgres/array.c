@@ -98,11 +98,8 @@ static const char *tg_pg_element_from_json(struct tg_buf *out,
 	struct tg_buf element = { 0 };
 	const char *fault = NULL;
 
-	if (json->type != TG_JSON_STRING)
-		tg_buf_add(&element, json->text);
-	else if (form == TG_PG_JSON)
-		tg_buf_add(&element, (struct tg_str){ json->text.data - 1,
-						      json->text.len + 2 });
+	if (json->type != TG_JSON_STRING || form == TG_PG_JSON)
+		tg_buf_add(&element, tg_json_source(json));
 	else
 		tg_json_unescape(&element, json);
 	if (form == TG_PG_BYTEA && !tg_pg_spell_bytea(&element))

@@ -71,13 +71,7 @@ enum tg_sql_type tg_trino_hint_type(const struct tg_trino_hint *hint)
 /* Trino's strings have no escape but the doubled quote. */
 void tg_trino_quote(struct tg_buf *sql, struct tg_str text)
 {
-	tg_buf_add_char(sql, '\'');
-	for (size_t i = 0; i < text.len; i++) {
-		if (text.data[i] == '\'')
-			tg_buf_add_char(sql, '\'');
-		tg_buf_add_char(sql, text.data[i]);
-	}
-	tg_buf_add_char(sql, '\'');
+	tg_buf_add_quoted(sql, text, '\'');
 }
 
 static void tg_trino_put_typed(struct tg_buf *sql, const char *type,
@@ -245,8 +239,8 @@ static const char *tg_trino_put_element(struct tg_buf *sql,
 					const struct tg_trino_hint *hint,
 					const struct tg_json *json)
 {
-	struct tg_value value = { TG_VALUE_NUMBER, .bytes = json->text };
 	struct tg_buf text = { 0 };
+	struct tg_value value;
 	const char *fault;
 
 	/* Decimals of unlike size may have no type in common. */
@@ -255,15 +249,7 @@ static const char *tg_trino_put_element(struct tg_buf *sql,
 		tg_trino_put_typed(sql, hint->scalar->name, json->text);
 		return NULL;
 	}
-	if (json->type == TG_JSON_STRING) {
-		tg_json_unescape(&text, json);
-		value = (struct tg_value){ TG_VALUE_TEXT,
-					   .bytes = tg_buf_str(&text) };
-	} else if (json->type != TG_JSON_NUMBER) {
-		value = (struct tg_value){
-			TG_VALUE_BOOL, .integer = json->type == TG_JSON_TRUE
-		};
-	}
+	value = tg_trino_value(json, &text);
 	fault = tg_trino_literal(sql, hint, &value);
 	sql->failed |= text.failed;
 	tg_buf_free(&text);

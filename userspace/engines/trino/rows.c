@@ -255,13 +255,10 @@ static void tg_trino_put(struct tg_buf *out, const char *name,
 								  value.bytes);
 }
 
-static struct tg_value tg_trino_cell(struct tg_trino_column *column,
-				     const struct tg_json *json,
-				     struct tg_buf *scratch)
+struct tg_value tg_trino_value(const struct tg_json *json,
+			       struct tg_buf *scratch)
 {
 	switch (json->type) {
-	case TG_JSON_NULL:
-		return (struct tg_value){ TG_VALUE_NULL };
 	case TG_JSON_FALSE:
 	case TG_JSON_TRUE:
 		return (struct tg_value){
@@ -271,13 +268,26 @@ static struct tg_value tg_trino_cell(struct tg_trino_column *column,
 		return (struct tg_value){ TG_VALUE_NUMBER,
 					  .bytes = json->text };
 	case TG_JSON_STRING:
-		return tg_trino_string(&column->type, json, &column->text);
+		return (struct tg_value){
+			TG_VALUE_TEXT, .bytes = tg_trino_unescape(scratch, json)
+		};
 	default:
-		column->text.len = 0;
-		tg_trino_put(&column->text, NULL, &column->type, json, scratch);
-		return (struct tg_value){ TG_VALUE_JSON,
-					  .bytes = tg_buf_str(&column->text) };
+		return (struct tg_value){ TG_VALUE_NULL };
 	}
+}
+
+static struct tg_value tg_trino_cell(struct tg_trino_column *column,
+				     const struct tg_json *json,
+				     struct tg_buf *scratch)
+{
+	if (json->type == TG_JSON_STRING)
+		return tg_trino_string(&column->type, json, &column->text);
+	if (json->type != TG_JSON_ARRAY && json->type != TG_JSON_OBJECT)
+		return tg_trino_value(json, scratch);
+	column->text.len = 0;
+	tg_trino_put(&column->text, NULL, &column->type, json, scratch);
+	return (struct tg_value){ TG_VALUE_JSON,
+				  .bytes = tg_buf_str(&column->text) };
 }
 
 static int tg_trino_read_row(struct tg_trino_shape *shape,

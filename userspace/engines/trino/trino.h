@@ -117,6 +117,10 @@ struct tg_trino_shape {
 char *tg_trino_text(const struct tg_json *string);
 char *tg_trino_text_of(const struct tg_json *object, const char *name);
 
+/* json is neither an array nor an object. A string's text may be in scratch. */
+struct tg_value tg_trino_value(const struct tg_json *json,
+			       struct tg_buf *scratch);
+
 void tg_trino_shape_read(struct tg_trino_shape *shape,
 			 const struct tg_json *columns);
 void tg_trino_shape_free(struct tg_trino_shape *shape);
