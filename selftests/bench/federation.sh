@@ -3,7 +3,8 @@
 #
 # Nicknames against postgres_fdw, in queries a minute, and the start of a daemon
 # with large buffer pools. $PARTS picks from "fetch" and "activation"; $ROWS and
-# $POOL_SIZE, of each of two pools, set the sizes.
+# $POOL_SIZE, of each of two pools, set the sizes. The first answer is also timed
+# with $OTHER_POOL_SIZES.
 
 # shellcheck source=selftests/bench/lib.sh
 source "$(dirname "$(readlink -f "$0")")/lib.sh"
@@ -11,12 +12,14 @@ source "$(dirname "$(readlink -f "$0")")/lib.sh"
 source "$CHECKOUT/selftests/databases.sh"
 
 : "${ROWS:=2000000}" "${POOL_SIZE:=8GiB}" "${PARTS:=fetch activation}"
+: "${OTHER_POOL_SIZES=32MiB 1GiB}"
 
 # OFFSET keeps both sides from pushing the counts, so all values must come over.
 WHOLE='SELECT count(id), count(k), count(g), count(x), count(m), count(r), count(day), count(name)
 	FROM (SELECT * FROM f OFFSET 0) s'
 JOINED='SELECT c, sum(x) AS s, avg(m) AS a, count(*) AS n FROM f JOIN d ON f.k = d.k GROUP BY c ORDER BY c'
 DIMENSION='SELECT i::int AS k, (i % 37)::int AS c FROM generate_series(0, 1999) s(i)'
+DATABASES=('[database main]' 'engine = sqlite' '[database warehouse]' 'engine = columnar')
 
 per_minute()
 {
@@ -104,20 +107,21 @@ bench_fetch()
 	stop_postgres
 }
 
-# start_once ACTIVATION
+# start_once ACTIVATION SIZE
 start_once()
 {
 	local figures
 
-	LISTEN=127.0.0.1:$PORT write_config '[database warehouse]' 'engine = columnar' \
-		'[buffer_pool a]' "size = $POOL_SIZE" "activation = $1" \
-		'[buffer_pool b]' "size = $POOL_SIZE" "activation = $1"
+	LISTEN=127.0.0.1:$PORT write_config "${DATABASES[@]}" \
+		'[buffer_pool a]' "size = $2" "activation = $1" \
+		'[buffer_pool b]' "size = $2" "activation = $1"
 	figures=$(stopwatch "$PORT" tidegated -c "$TIDEGATE_STATE.conf" 2> "$TIDEGATE_STATE.log") ||
 		fail "$(< "$TIDEGATE_STATE.log")"
 	read -ra figures <<< "$figures"
-	sample "$1:ready" echo "${figures[0]}"
-	sample "$1:answer" echo "${figures[1]}"
-	sample "$1:wait" echo "${figures[2]}"
+	sample "$1 $2:ready" echo "${figures[0]}"
+	sample "$1 $2:answer" echo "${figures[1]}"
+	sample "$1 $2:wait" echo "${figures[2]}"
+	sample "$1 $2:cold" echo "${figures[3]}"
 }
 
 # extreme KEY head|tail
@@ -128,25 +132,31 @@ extreme()
 
 bench_activation()
 {
-	local round
+	local sync="sync $POOL_SIZE" async="async $POOL_SIZE" sizes round size start
 
-	WORK=$(mktemp -d -p "$WORK") start_gateway
+	read -ra sizes <<< "$OTHER_POOL_SIZES $POOL_SIZE"
+	WORK=$(mktemp -d -p "$WORK") start_gateway "${DATABASES[@]}"
 	publish one 'SELECT 1'
+	publish cold 'SELECT 1' --database warehouse
 	stop_gateway
 	PORT=$(free_port)
 	for ((round = 0; round < ROUNDS; round++)); do
-		start_once sync
-		start_once async
+		start_once sync "$POOL_SIZE"
+		for size in "${sizes[@]}"; do
+			start_once async "$size"
+		done
 	done
 	printf '\nTwo pools of %s; huge pages: %s\n' "$POOL_SIZE" \
 		"$(< /sys/kernel/mm/transparent_hugepage/enabled)"
 	printf '%-48s %10d\n' \
-		'sync: ready after, at its fastest (us)' "$(extreme sync:ready head)" \
-		'async: ready after, median (us)' "$(median async:ready)" \
-		'ratio' $(($(extreme sync:ready head) / $(median async:ready))) \
-		'async: first authenticated answer, slowest (us)' "$(extreme async:answer tail)" \
-		'async: longest request while filling (us)' "$(extreme async:wait tail)" \
-		'sync: longest request, with no filling (us)' "$(extreme sync:wait tail)"
+		'sync: ready after, at its fastest (us)' "$(extreme "$sync:ready" head)" \
+		'async: ready after, median (us)' "$(median "$async:ready")" \
+		'ratio' $(($(extreme "$sync:ready" head) / $(median "$async:ready")))
+	printf '\n%-20s %14s %14s %14s\n' 'At worst (us)' 'first answer' 'a later call' 'a cold call'
+	for start in "${sizes[@]/#/async }" "$sync"; do
+		printf '%-20s %14d %14d %14d\n' "$start" "$(extreme "$start:answer" tail)" \
+			"$(extreme "$start:wait" tail)" "$(extreme "$start:cold" tail)"
+	done
 }
 
 for part in $PARTS; do

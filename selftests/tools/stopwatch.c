@@ -2,9 +2,10 @@
 /*
  * Usage: stopwatch PORT DAEMON [ARGUMENT]...
  *
- * Starts a daemon, and prints three times in microseconds: until /readyz says
- * yes, until app has its first answer from the service t.one, and the longest
- * that a later call takes before the daemon's pools are filled.
+ * Starts a daemon, and prints four times in microseconds: until /readyz says
+ * yes; until app has its first answer from the service t.one; the longest that a
+ * later call takes before the daemon's pools are filled; and what admin's first
+ * call of t.cold takes meanwhile, which hashes a password and maps much memory.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -19,9 +20,13 @@
 #include "base/util.h"
 
 #define READY "GET /readyz HTTP/1.0\r\n\r\n"
-#define CALL                                                                         \
-	"POST /services/t/one HTTP/1.0\r\nAuthorization: Basic YXBwOnNlY3JldA==\r\n" \
-	"Content-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
+#define CALL(service, login)                                                   \
+	"POST /services/t/" service " HTTP/1.0\r\nAuthorization: Basic " login \
+	"\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
+#define WARM_CALL CALL("one", "YXBwOnNlY3JldA==")
+#define COLD_CALL CALL("cold", "YWRtaW46c2VjcmV0")
+/* From when the daemon is ready; by then it has begun to fill. */
+#define COLD_AFTER_NS (320 * TG_NS_PER_MS)
 #define PAUSE_US 200
 /* The pools count as filled once the daemon has stopped growing for this long. */
 #define STEADY_NS TG_NS_PER_S
@@ -56,30 +61,53 @@ static long resident_pages(pid_t pid)
 	return second ? strtol(second, NULL, 10) : 0;
 }
 
-/* Returns the longest call, or 0 if one failed. */
-static uint64_t call_until_steady(const struct sockaddr_in *address, pid_t pid)
+/* Returns how long it took, or 0 if it failed. */
+static uint64_t time_call(const struct sockaddr_in *address,
+			  const char *request)
 {
-	uint64_t grown_ns = tg_now_ns(), longest_ns = 0, start_ns;
+	const uint64_t start_ns = tg_now_ns();
+
+	return is_answered(address, request) ? tg_now_ns() - start_ns : 0;
+}
+
+struct calls {
+	uint64_t longest_ns; /* of the warm ones */
+	uint64_t cold_ns;
+};
+
+/* Returns false if a call failed. */
+static bool call_until_steady(const struct sockaddr_in *address, pid_t pid,
+			      uint64_t cold_at_ns, struct calls *calls)
+{
+	uint64_t grown_ns = tg_now_ns(), now_ns;
 	long pages = 0;
 
-	while ((start_ns = tg_now_ns()) < grown_ns + STEADY_NS) {
-		if (!is_answered(address, CALL))
-			return 0;
-		longest_ns = TG_MAX(longest_ns, tg_now_ns() - start_ns);
+	while ((now_ns = tg_now_ns()) < grown_ns + STEADY_NS) {
+		const bool cold = !calls->cold_ns && now_ns >= cold_at_ns;
+		const uint64_t ns = time_call(address,
+					      cold ? COLD_CALL : WARM_CALL);
+
+		if (!ns)
+			return false;
+		if (cold)
+			calls->cold_ns = ns;
+		else
+			calls->longest_ns = TG_MAX(calls->longest_ns, ns);
 		if (resident_pages(pid) >= pages + GROWTH_PAGES) {
 			pages = resident_pages(pid);
-			grown_ns = start_ns;
+			grown_ns = now_ns;
 		}
 		usleep(PAUSE_US);
 	}
-	return longest_ns;
+	return true;
 }
 
 int main(int argc, char **argv)
 {
 	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
 	const uint64_t start_ns = tg_now_ns();
-	uint64_t ready_ns, answer_ns, longest_ns;
+	uint64_t ready_ns, answer_ns;
+	struct calls calls = { 0 };
 	bool answered;
 	pid_t pid;
 
@@ -94,15 +122,19 @@ int main(int argc, char **argv)
 		usleep(PAUSE_US);
 	}
 	ready_ns = tg_now_ns() - start_ns;
-	answered = is_answered(&address, CALL);
+	answered = is_answered(&address, WARM_CALL);
 	answer_ns = tg_now_ns() - start_ns;
-	longest_ns = call_until_steady(&address, pid);
+	answered = answered &&
+		   call_until_steady(&address, pid,
+				     start_ns + ready_ns + COLD_AFTER_NS,
+				     &calls);
 	kill(pid, SIGTERM);
 	waitpid(pid, NULL, 0);
-	if (!answered || !longest_ns)
+	if (!answered)
 		errx(1, "a call has failed");
-	printf("%ju %ju %ju\n", (uintmax_t)(ready_ns / TG_NS_PER_US),
+	printf("%ju %ju %ju %ju\n", (uintmax_t)(ready_ns / TG_NS_PER_US),
 	       (uintmax_t)(answer_ns / TG_NS_PER_US),
-	       (uintmax_t)(longest_ns / TG_NS_PER_US));
+	       (uintmax_t)(calls.longest_ns / TG_NS_PER_US),
+	       (uintmax_t)(calls.cold_ns / TG_NS_PER_US));
 	return 0;
 }

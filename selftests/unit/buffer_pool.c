@@ -102,6 +102,22 @@ TEST_F(pool, entries_expire)
 	EXPECT_EQ(0, tg_buffer_pool_stats(&self->pool).used);
 }
 
+TEST_F(pool, what_has_expired_gives_way_however_hot)
+{
+	struct tg_buffer_pool *pool = &self->pool;
+
+	ASSERT_TRUE(put(pool, 0, PAGE, 1, UINT64_MAX));
+	ASSERT_TRUE(has(pool, 0, 2));
+	for (int i = 1; i < KEYS; i++) {
+		const uint64_t now_ns = i * TG_NS_PER_S;
+
+		ASSERT_TRUE(put(pool, i, 10 * PAGE, now_ns,
+				now_ns + 3 * TG_NS_PER_S));
+		EXPECT_TRUE(has(pool, i, now_ns));
+	}
+	EXPECT_TRUE(has(pool, 0, KEYS * TG_NS_PER_S));
+}
+
 TEST_F(pool, readers_outlast_evictions_and_resizes)
 {
 	struct tg_pool_entry *held[KEYS] = { 0 };

@@ -7,6 +7,8 @@
 #include "base/buffer_pool.h"
 
 #define TG_WORD_BITS 64
+/* For each entry that a sweep left, so that sweeps seldom hold the lock. */
+#define TG_SWEEP_PAUSE_NS (10 * TG_NS_PER_US)
 
 static size_t tg_round_up(size_t size, size_t unit)
 {
@@ -153,6 +155,32 @@ int tg_buffer_pool_resize(struct tg_buffer_pool *pool, size_t size,
 	return 0;
 }
 
+int tg_buffer_pool_populate(struct tg_buffer_pool *pool, struct tg_error *error)
+{
+	const size_t size = tg_round_up(pool->page_count * pool->page_size,
+					TG_POOL_STEP);
+
+	if (madvise(pool->memory, size, MADV_POPULATE_WRITE))
+		return tg_error_set_errno(error, "cannot fill it");
+	pool->stats.filled = size;
+	pool->extent = size;
+	return 0;
+}
+
+/*
+ * madvise() would hold the memory map's lock, and so stall each mmap() of other
+ * threads. Since Linux 6.4, a fault does not. This changes no byte, so entries
+ * may be written meanwhile.
+ */
+static void tg_step_touch(const struct tg_buffer_pool *pool, size_t start)
+{
+	volatile char *step = pool->memory + start;
+	const size_t stride = sysconf(_SC_PAGESIZE);
+
+	for (size_t at = 0; at < TG_POOL_STEP; at += stride)
+		__atomic_fetch_add(step + at, 0, __ATOMIC_RELAXED);
+}
+
 int tg_buffer_pool_fill(struct tg_buffer_pool *pool)
 {
 	size_t wanted, at;
@@ -162,11 +190,8 @@ int tg_buffer_pool_fill(struct tg_buffer_pool *pool)
 	wanted = pool->page_count * pool->page_size;
 	at = pool->stats.filled;
 	if (at < wanted) {
-		/* This changes no byte, so entries may be written meanwhile. */
 		pthread_mutex_unlock(&pool->lock);
-		if (madvise(pool->memory + at, TG_POOL_STEP,
-			    MADV_POPULATE_WRITE))
-			return errno == EINTR ? 0 : -errno;
+		tg_step_touch(pool, at);
 		pthread_mutex_lock(&pool->lock);
 		pool->stats.filled += TG_POOL_STEP;
 		pool->extent = TG_MAX(pool->extent, pool->stats.filled);
@@ -222,6 +247,26 @@ static struct tg_pool_entry *tg_entry_find(const struct tg_buffer_pool *pool,
 	return NULL;
 }
 
+static void tg_entries_expire(struct tg_buffer_pool *pool, struct tg_list *list,
+			      uint64_t now_ns)
+{
+	for (struct tg_list *link = list->next; link != list;) {
+		struct tg_pool_entry *entry = tg_entry_of(link);
+
+		link = link->next;
+		if (now_ns >= entry->expires_ns)
+			tg_entry_remove(pool, entry);
+	}
+}
+
+/* What has expired goes before anything that could still be found. */
+static void tg_pool_sweep(struct tg_buffer_pool *pool, uint64_t now_ns)
+{
+	tg_entries_expire(pool, &pool->new_entries, now_ns);
+	tg_entries_expire(pool, &pool->hot_entries, now_ns);
+	pool->next_sweep_ns = now_ns + pool->entries.count * TG_SWEEP_PAUSE_NS;
+}
+
 /* Counts the pages of entries that may go, and evicts them if it is told to. */
 static size_t tg_entries_yield(struct tg_buffer_pool *pool,
 			       struct tg_list *list, size_t wanted,
@@ -234,8 +279,7 @@ static size_t tg_entries_yield(struct tg_buffer_pool *pool,
 		struct tg_pool_entry *entry = tg_entry_of(link);
 
 		link = link->next;
-		if (entry->hot && now_ns < entry->used_ns + TG_POOL_HOT_NS &&
-		    now_ns < entry->expires_ns)
+		if (entry->hot && now_ns < entry->used_ns + TG_POOL_HOT_NS)
 			break;
 		if (entry->users > 1)
 			continue;
@@ -271,6 +315,8 @@ static struct tg_pool_entry *tg_entry_new(struct tg_buffer_pool *pool,
 	struct tg_pool_entry *entry = NULL;
 
 	pthread_mutex_lock(&pool->lock);
+	if (pool->free_count < count && now_ns >= pool->next_sweep_ns)
+		tg_pool_sweep(pool, now_ns);
 	if (tg_room_find(pool, count, now_ns, false)) {
 		tg_room_find(pool, count, now_ns, true);
 		entry = tg_zalloc(sizeof(*entry) + count * sizeof(uint32_t));

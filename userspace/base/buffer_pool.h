@@ -4,7 +4,8 @@
  *
  * An entry is whole from the moment it can be found, and never changes. It is
  * new until it is found, and then hot until it goes unused for TG_POOL_HOT_NS.
- * Nothing that is put displaces a hot entry, so no scan can flush the pool.
+ * Nothing that is put displaces a hot entry before it expires, so no scan can
+ * flush the pool.
  */
 #ifndef TG_BUFFER_POOL_H
 #define TG_BUFFER_POOL_H
@@ -16,7 +17,7 @@
 #include "base/list.h"
 
 #define TG_POOL_HOT_NS (300 * TG_NS_PER_S)
-/* One huge page. A larger step would stall every thread that maps memory. */
+/* One huge page. */
 #define TG_POOL_STEP ((size_t)2 * 1024 * 1024)
 
 /* A digest of whatever decides the entry's content. */
@@ -65,6 +66,7 @@ struct tg_buffer_pool {
 	struct tg_hash entries;
 	struct tg_list new_entries; /* both with the least recently used first */
 	struct tg_list hot_entries;
+	uint64_t next_sweep_ns; /* for expired entries, if room is short */
 	struct tg_buffer_pool_stats stats;
 };
 
@@ -77,6 +79,10 @@ void tg_buffer_pool_close(struct tg_buffer_pool *pool);
 /* Holds at once. A shrink drops the entries that reach beyond the new end. */
 tg_must_check int tg_buffer_pool_resize(struct tg_buffer_pool *pool,
 					size_t size, struct tg_error *error);
+
+/* Gets all of its memory in one call, before any other thread uses the pool. */
+tg_must_check int tg_buffer_pool_populate(struct tg_buffer_pool *pool,
+					  struct tg_error *error);
 
 /*
  * Gets or gives back one step of memory, for one thread at a time. Returns

@@ -11,7 +11,7 @@
 
 #define TG_POOLS_PERCENT 90 /* of the memory; the daemon needs the rest */
 #define TG_MIN_PAGE_SIZE 4096
-/* Starting threads and loading engines map memory often, and each step delays that. */
+/* The start and the first logins have the processors to themselves. */
 #define TG_HEAD_START_US 300000
 #define TG_READERS_WAIT_US 20000
 #define TG_MIB ((uint64_t)1024 * 1024)
@@ -111,27 +111,33 @@ struct tg_buffer_pool *tg_buffer_pools_find(struct tg_buffer_pools *pools,
 								  NULL;
 }
 
+uint64_t tg_buffer_pools_spare(struct tg_buffer_pools *pools)
+{
+	const uint64_t memory = tg_memory_limit().bytes;
+	uint64_t taken = 0;
+
+	for (unsigned int i = 0; i < TG_READ_ONCE(pools->count); i++)
+		taken += tg_buffer_pool_stats(&pools->list[i].pool).size;
+	/* The cgroup's limit may have been lowered since the check. */
+	return taken ? memory - TG_MIN(taken, memory / 100 * TG_POOLS_PERCENT) :
+		       0;
+}
+
 /* Returns 0 if there may be more to do at once, and -EBUSY if there is later. */
 static int tg_pools_fill_step(struct tg_buffer_pools *pools)
 {
 	int outcome = -EALREADY;
 
 	for (unsigned int i = 0; i < TG_READ_ONCE(pools->count); i++) {
-		struct tg_named_pool *named = &pools->list[i];
-		const int err = tg_buffer_pool_fill(&named->pool);
-		const bool stalled = err && err != -EALREADY && err != -EBUSY;
+		const int err = tg_buffer_pool_fill(&pools->list[i].pool);
 
-		if (stalled && !named->stalled)
-			tg_log("buffer pool %s gets its memory only as it is used: %s",
-			       named->name, strerror(-err));
-		named->stalled = stalled;
 		if (!err || (err == -EBUSY && outcome))
 			outcome = err;
 	}
 	return outcome;
 }
 
-/* At a low priority, it would keep others from the memory map while it waits. */
+/* Before Linux 6.4, a low priority would have it wait with the memory map locked. */
 static void *tg_pools_filler(void *context)
 {
 	struct tg_buffer_pools *pools = context;
@@ -195,13 +201,8 @@ static int tg_pool_configure(struct tg_buffer_pools *pools,
 		named = tg_pool_named(pools, config->name);
 		err = tg_buffer_pool_resize(&named->pool, config->size, error);
 	}
-	while (!err && fills) {
-		errno = -tg_buffer_pool_fill(&named->pool);
-		if (errno == EALREADY)
-			break;
-		if (errno)
-			err = tg_error_set_errno(error, "cannot fill it");
-	}
+	if (!err && fills)
+		err = tg_buffer_pool_populate(&named->pool, error);
 	if (err)
 		tg_error_prefix(error, "buffer pool %s", config->name);
 	return err;

@@ -39,7 +39,6 @@ void tg_buffer_pools_config_free(struct tg_buffer_pools_config *config);
 
 struct tg_named_pool {
 	char *name;
-	bool stalled; /* the kernel has refused it memory; the filler's own */
 	struct tg_buffer_pool pool;
 };
 
@@ -68,6 +67,9 @@ void tg_buffer_pools_close(struct tg_buffer_pools *pools);
 /* For any thread. NULL unless the configuration has it. */
 struct tg_buffer_pool *tg_buffer_pools_find(struct tg_buffer_pools *pools,
 					    const char *name);
+
+/* For any thread. The memory that the pools leave; 0 if there are none. */
+uint64_t tg_buffer_pools_spare(struct tg_buffer_pools *pools);
 
 /* Appends the member "buffer_pools". */
 void tg_buffer_pools_stats(struct tg_buffer_pools *pools, struct tg_buf *out);

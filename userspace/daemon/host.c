@@ -21,6 +21,11 @@ static struct tg_lender *tg_host_lender(struct tg_host *base, const char *name)
 	return target ? &target->database.lender : NULL;
 }
 
+static uint64_t tg_host_spare_memory(struct tg_host *base)
+{
+	return tg_buffer_pools_spare(&tg_host_of(base)->pools);
+}
+
 static int tg_host_borrow(struct tg_lender *lender, struct tg_run *run,
 			  struct tg_loan *loan)
 {
@@ -57,7 +62,8 @@ int tg_host_open(struct tg_daemon_host *host, struct tg_dispatcher *dispatcher,
 		 struct tg_error *error)
 {
 	host->base = (struct tg_host){ tg_host_pool, tg_host_lender,
-				       tg_host_borrow, tg_host_give_back };
+				       tg_host_spare_memory, tg_host_borrow,
+				       tg_host_give_back };
 	host->dispatcher = dispatcher;
 	for (unsigned int i = 0; i < dispatcher->target_count; i++)
 		dispatcher->targets[i].database.source.host = &host->base;

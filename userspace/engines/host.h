@@ -24,6 +24,9 @@ struct tg_host {
 	struct tg_buffer_pool *(*pool)(struct tg_host *host, const char *name);
 	struct tg_lender *(*lender)(struct tg_host *host, const char *name);
 
+	/* Bytes of the machine's or cgroup's beside the pools; 0: there are none. */
+	uint64_t (*spare_memory)(struct tg_host *host);
+
 	/* Takes run for its deadline and error alone. */
 	int (*borrow)(struct tg_lender *lender, struct tg_run *run,
 		      struct tg_loan *loan);

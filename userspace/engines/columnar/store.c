@@ -10,6 +10,9 @@
 #include "engines/errand.h"
 #include "libtidegate/control.h"
 
+/* Of the memory, as DuckDB takes by itself; but it knows of no pools. */
+#define TG_DUCKDB_PERCENT 80
+
 uint64_t tg_random_id(void)
 {
 	uint64_t id;
@@ -152,10 +155,19 @@ static void tg_folder_empty(const char *path)
 	closedir(folder);
 }
 
+/* 0 leaves it to DuckDB. */
+static uint64_t tg_store_memory(const struct tg_source *source)
+{
+	if (source->columnar.memory_limit || !source->host)
+		return source->columnar.memory_limit;
+	return source->host->spare_memory(source->host) / 100 *
+	       TG_DUCKDB_PERCENT;
+}
+
 static void tg_store_open_file(struct tg_work *work)
 {
 	struct tg_store *store = work->store;
-	const uint64_t memory = store->source->columnar.memory_limit;
+	const uint64_t memory = tg_store_memory(store->source);
 	duckdb_config config;
 	char *message = NULL;
 
