@@ -19,6 +19,12 @@ source_with()
 	SOURCE=('[database pg]' 'engine = postgres' "url = $POSTGRES_URL")
 }
 
+# The latest source_with, by way of ODBC.
+postgres_odbc_url()
+{
+	echo "Driver=PostgreSQL Unicode;Server=127.0.0.1;Port=$POSTGRES_PORT;Database=${POSTGRES_URL##*/};UID=gate;PWD=$DATABASE_PASSWORD"
+}
+
 # federate SQL [LINE]...: that source, behind four partitions. LINEs go on in its section.
 federate()
 {

@@ -10,6 +10,13 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 # It sends most of its rows, and then waits for as long as brake has a row.
 STALLING="CREATE TABLE brake (); CREATE VIEW slow AS SELECT id FROM accounts
 	WHERE CASE WHEN id = 29000 AND EXISTS (TABLE brake) THEN pg_sleep(600) IS NULL ELSE true END"
+# The same for a table that splits, in its first range and in its last.
+STALLING_TABLE="CREATE TABLE brake (); CREATE TYPE pace AS ENUM ('go', 'wait');
+	CREATE FUNCTION linger(pace) RETURNS text RETURN
+		CASE WHEN \$1 = 'wait' AND EXISTS (TABLE brake) THEN pg_sleep(600)::text ELSE '' END;
+	CREATE CAST (pace AS text) WITH FUNCTION linger;
+	CREATE TABLE slow AS SELECT i AS id, CASE WHEN i IN (5000, 29000) THEN 'wait' ELSE 'go' END::pace
+		FROM generate_series(1, 30000) i"
 ASLEEP="wait_event = 'PgSleep'"
 
 # run_behind SQL: as $QUERY, with its output in $WORK/out.
@@ -20,6 +27,32 @@ run_behind()
 	defer stop "$QUERY"
 }
 
+# confine COMMANDS: each daemon gets a mount namespace in which those have run.
+confine()
+{
+	CONFINEMENT=$1
+	# shellcheck disable=SC2317
+	tidegated()
+	{
+		exec unshare --mount bash -ec "$CONFINEMENT"'; exec tidegated "$@"' - "$@"
+	}
+}
+
+cancel_all()
+{
+	tidegate request list --json | jq -r '.[].id' | xargs -n1 tidegate request cancel
+	wait_for 60 requests_are 0
+}
+
+# expect_query_fails REGEX: the one that runs behind.
+expect_query_fails()
+{
+	if wait "$QUERY"; then
+		fail "the query gave: $(< "$WORK/out")"
+	fi
+	expect_match error "$(< "$WORK/out")" "$1"
+}
+
 test_one_snapshot()
 {
 	federate "$ACCOUNTS"
@@ -28,6 +61,16 @@ test_one_snapshot()
 	gives 'SELECT count(DISTINCT id) FROM accounts' 30000 ' [4-8] streams'
 	start_transfers
 	expect_snapshots
+}
+
+# Each range sends one row of totals.
+test_a_large_table_has_more_ranges_than_streams()
+{
+	federate 'CREATE TABLE t WITH (fillfactor = 10) AS
+		SELECT i, repeat($$x$$, 500) AS pad FROM generate_series(1, 4999) i' 'max_streams = 2'
+	nickname t
+	gives 'SELECT count(*), sum(i) FROM t' 4999,12497500 ' 4 rows in 2 streams'
+	gives 'SELECT count(DISTINCT i + 0) FROM t' 4999 ' 4999 rows'
 }
 
 test_partitions_read_their_own_shares()
@@ -93,14 +136,16 @@ test_a_truncate_is_seen_whole()
 		DO \$\$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted
 			AND relation = 'accounts'::regclass) LOOP PERFORM pg_sleep(0.02); END LOOP; END \$\$;
 		COMMIT" &
-	wait_for 60 is_truncating
+	wait_for 60 sleepers_are 1
 	expect_eq rows "$(value 'SELECT count(*) FROM accounts')" 1
 	wait $!
 }
 
-is_truncating()
+# sleepers_are COUNT: of any client.
+sleepers_are()
 {
-	[[ $(postgres_sql "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND $ASLEEP") ]]
+	[[ $(postgres_sql "SELECT count(*) FROM pg_stat_activity
+		WHERE datname = current_database() AND $ASLEEP") == "$1" ]]
 }
 
 test_streams_are_capped_and_cancelled()
@@ -120,10 +165,57 @@ test_streams_are_capped_and_cancelled()
 	wait_for 60 sessions_are 2 "$ASLEEP"
 	sessions_are 2 true
 
-	tidegate request list --json | jq -r '.[].id' | xargs -n1 tidegate request cancel
+	cancel_all
 	wait_for 60 sessions_are 0 "state <> 'idle'"
-	wait_for 60 requests_are 0
 	gives 'SELECT count(*) FROM accounts' 30000 ' 2 streams'
+}
+
+test_a_cancel_passes_through_partitions()
+{
+	source_with "$STALLING_TABLE"
+	start_partitions 2 "${COLUMNAR[@]}" 'sources = pg' "${SOURCE[@]}"
+	start_columnar "partitions =$URLS" "${SOURCE[@]}"
+	nickname slow
+	gives 'SELECT count(pace) FROM slow' 30000 'on 2 partitions'
+	postgres_sql 'INSERT INTO brake DEFAULT VALUES'
+	run_behind 'FROM slow'
+	wait_for 60 sleepers_are 2
+	cancel_all
+	wait_for 60 sessions_are 0 "state <> 'idle'"
+}
+
+test_a_cancel_reaches_odbc_and_sqlite()
+{
+	source_with "$ACCOUNTS; $STALLING"
+	start_columnar '[database pg]' 'engine = odbc' "url = $(postgres_odbc_url)" \
+		'[database lite]' 'engine = sqlite'
+	tidegate query --database lite 'CREATE TABLE brake (i INTEGER); CREATE VIEW endless AS
+		WITH RECURSIVE n(i) AS (SELECT i FROM brake UNION ALL SELECT i FROM n)
+		SELECT b.i FROM n, brake b WHERE n.i > b.i' > /dev/null
+	nickname slow
+	FROM=lite nickname endless
+	postgres_sql 'INSERT INTO brake DEFAULT VALUES'
+	tidegate query --database lite 'INSERT INTO brake VALUES (1)' > /dev/null
+	run_behind 'FROM endless'
+	run_behind 'FROM slow'
+	wait_for 60 sleepers_are 1
+	wait_for 60 requests_are 2
+	cancel_all
+	wait_for 60 sleepers_are 0
+}
+
+test_one_lost_stream_ends_the_others()
+{
+	federate "$STALLING_TABLE" "${POOL[@]}"
+	nickname slow --pool hot --max-age 10m
+	postgres_sql 'INSERT INTO brake DEFAULT VALUES'
+	run_behind 'SELECT count(*) FROM slow'
+	wait_for 60 sleepers_are 2
+	postgres_sql "SELECT pg_terminate_backend(max(pid)) FROM pg_stat_activity
+		WHERE datname = current_database() AND $ASLEEP" > /dev/null
+	expect_query_fails 'source pg'
+	wait_for 60 sessions_are 0 "state <> 'idle'"
+	expect_eq pool "$(pool used) $(pool entries)" '0 0'
 }
 
 test_a_source_that_dies_leaves_nothing()
@@ -135,10 +227,7 @@ test_a_source_that_dies_leaves_nothing()
 	run_behind 'SELECT count(*) FROM slow'
 	wait_for 60 sessions_are 1 "$ASLEEP"
 	postgres_ctl stop -m immediate
-	if wait "$QUERY"; then
-		fail "the query gave: $(< "$WORK/out")"
-	fi
-	expect_match error "$(< "$WORK/out")" 'source pg'
+	expect_query_fails 'source pg'
 	expect_eq pool "$(pool used) $(pool entries)" '0 0'
 
 	postgres_ctl start
@@ -179,6 +268,45 @@ test_nicknames_in_a_pool()
 	write_config "${COLUMNAR[@]}" 'partitions = 4' "${SOURCE[@]}"
 	tidegate reload
 	gives 'SELECT count(*) FROM accounts' 20000 streams
+}
+
+test_a_nickname_outgrows_its_pool()
+{
+	local rows="SELECT i, repeat('x', 200) AS pad FROM generate_series"
+
+	federate "CREATE TABLE t AS $rows(1, 10) i" "${POOL[@]}"
+	nickname t --pool hot --max-age 10m
+	publish one 'SELECT length(pad) AS n FROM t WHERE i = :i'
+	postgres_sql "INSERT INTO t $rows(11, 30000) i"
+	call one '{"i": 20}'
+	expect_eq 'too large' "$(pool bypassed)" 1
+	call one '{"i": 20}'
+	call one '{"i": 20}'
+	expect_rows '[{"n":200}]'
+	expect_eq 'a part is kept' "$(pool bypassed) $(pool hits)" '1 1'
+}
+
+test_a_fetch_leaves_room_on_the_disk()
+{
+	confine "mount -t tmpfs -o size=8M none $WORK/small"
+	source_with "CREATE TABLE t (i int, pad text)"
+	mkdir "$WORK/small"
+	start_columnar "path = $WORK/small" "${SOURCE[@]}"
+	nickname t
+	postgres_sql "INSERT INTO t SELECT i, repeat('x', 200) FROM generate_series(1, 30000) i"
+	expect_failure 1 'SQLSTATE=57011.*half of the free space' \
+		tidegate query 'SELECT max(pad) FROM t'
+	for _ in 1 2 3; do
+		expect_eq part "$(value "SELECT count(pad || '') FROM t WHERE i <= 10000")" 10000
+	done
+}
+
+test_duckdb_leaves_the_pools_their_memory()
+{
+	confine "mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/memory
+		echo $((512 << 20)) | tee /sys/fs/cgroup/memory{.max,/memory.limit_in_bytes} > /dev/null"
+	start_columnar '[buffer_pool hot]' 'size = 192MiB'
+	expect_match limit "$(value "SELECT current_setting('memory_limit')")" '^25[56]\..* MiB'
 }
 
 test_remote_tables_in_a_pool()

@@ -81,9 +81,19 @@ test_only_what_is_sure_is_pushed()
 	expect_rows '[{"n":10}]'
 }
 
+test_long_lists_are_pushed()
+{
+	federate "CREATE TABLE t AS SELECT i, i::text AS s, DATE '2000-01-01' + i AS d
+		FROM generate_series(1, 2000) i"
+	nickname t
+	gives "SELECT count(*) FROM t WHERE i IN ($(seq -s, 2 2 3000))" 1000 'count.*WHERE'
+	gives "SELECT count(*) FROM t WHERE s NOT IN ($(seq -s, -f "'%g'" 1500))" 500 'count.*WHERE'
+	gives "SELECT count(*) FROM t WHERE d IN ($(seq -s, -f "'%g-01-01'" 1500 2100))" 5 'count.*WHERE'
+}
+
 test_sqlite()
 {
-	local FROM=lite
+	local FROM=lite sql
 
 	start_columnar '[database lite]' 'engine = sqlite'
 	tidegate query --database lite "CREATE TABLE t (i INTEGER, s TEXT COLLATE NOCASE,
@@ -106,6 +116,11 @@ test_sqlite()
 	expect_failure 1 'column i has a value' tidegate query 'SELECT i FROM t'
 	expect_failure 1 'column m has a value' tidegate query 'SELECT m FROM t'
 	expect_failure 1 'column d has a value' tidegate query 'SELECT d FROM t'
+	# To SQLite, any text is greater than any number.
+	for sql in 'count(*) FROM t WHERE i > 5' 's FROM t WHERE i <> 1' \
+		'count(*) FILTER (WHERE i > 5) FROM t'; do
+		expect_failure 1 'column i has a value' tidegate query "SELECT $sql"
+	done
 }
 
 test_odbc()
@@ -130,6 +145,17 @@ test_odbc()
 
 	stop_mariadb
 	expect_failure 1 'source maria' tidegate query 'FROM t'
+}
+
+test_odbc_of_another_make()
+{
+	source_with "CREATE TABLE t AS SELECT i % 2 AS k, 9223372036854775807 AS big,
+		i / 4.0::numeric(9,2) AS m, chr(64 + i) COLLATE \"en-x-icu\" AS s FROM generate_series(1, 40) i"
+	start_columnar '[database pg]' 'engine = odbc' "url = $(postgres_odbc_url)"
+	nickname t
+	gives 'SELECT sum(big), count(*) FROM t WHERE k = 1' 184467440737095516140,20 'sum.*WHERE'
+	gives "SELECT count(*), max(m) FROM t WHERE s < 'a'" 32,8.000000 'FROM t$'
+	gives 'SELECT count(*) FROM (FROM t LIMIT 3)' 3 ' 3 rows'
 }
 
 test_commands()

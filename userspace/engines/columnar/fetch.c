@@ -190,14 +190,18 @@ static void tg_fetch_finish(struct tg_work *work, const struct tg_fetch *fetch)
 	json_object_update_new(
 		fetch->plan,
 		json_pack("{sIsI}", "rows", (json_int_t)fetch->rows->rows,
-			  "streams",
-			  (json_int_t)(fetch->rows->entry	      ? 0 :
-				       json_array_size(fetch->ranges) ?:
-									1)));
+			  "streams", (json_int_t)fetch->readers));
 	tg_rowset_show(work, fetch->rows, tg_member(fetch->plan, "view"));
 	if (json_object_get(fetch->plan, "alias"))
 		tg_rowset_show(work, fetch->rows,
 			       tg_member(fetch->plan, "alias"));
+}
+
+/* Even a fetch that failed shows that its table has at least so much. */
+static void tg_fetch_note_size(const struct tg_fetch *fetch)
+{
+	if (fetch->rows && fetch->rows->bytes > TG_READ_ONCE(*fetch->largest))
+		TG_WRITE_ONCE(*fetch->largest, fetch->rows->bytes);
 }
 
 /* A pool gets rows only once all of them are here. */
@@ -214,10 +218,11 @@ static void tg_tap_read(struct tg_tap *tap, json_t *steps)
 		tg_tap_fail(tap, tg_tap_driver(tap)->read(tap, steps));
 	if (!readers)
 		tg_tap_end(tap);
-	for (size_t i = 0; i < tap->count && !work->err; i++) {
+	for (size_t i = 0; i < tap->count; i++) {
 		const struct tg_fetch *fetch = &tap->fetches[i];
 
-		if (!fetch->rows)
+		tg_fetch_note_size(fetch);
+		if (!fetch->rows || work->err)
 			continue;
 		if (fetch->pool)
 			tg_rowset_keep(
@@ -235,12 +240,12 @@ static void tg_tap_read(struct tg_tap *tap, json_t *steps)
 /* Splices the parameters in. Returns false if its pool has the rows. */
 static bool tg_fetch_prepare(struct tg_work *work, struct tg_fetch *fetch)
 {
-	const json_t *parts =
-		json_array_get(tg_sql(work, "SELECT '%s', '%s', '%s'",
-				      tg_member(fetch->plan, "list"),
-				      tg_member(fetch->plan, "where"),
-				      tg_member(fetch->plan, "tail")),
-			       0);
+	const json_t *parts = json_array_get(
+		tg_sql(work, "SELECT concat('%s'), concat('%s'), concat('%s')",
+		       tg_member(fetch->plan, "list"),
+		       tg_member(fetch->plan, "where"),
+		       tg_member(fetch->plan, "tail")),
+		0);
 	json_t *columns = json_object_get(fetch->plan, "columns");
 
 	fetch->list = tg_element(parts, 0);
@@ -292,10 +297,12 @@ struct tg_tap *tg_taps_open(struct tg_work *work,
 	json_t *plan;
 
 	tg_each(plan, fetches) {
-		struct tg_fetch fetch = {
-			plan,
-			tg_manifest_find(manifest, tg_member(plan, "nickname"))
-		};
+		const ptrdiff_t at =
+			tg_manifest_find(manifest,
+					 tg_member(plan, "nickname")) -
+			manifest->tables;
+		struct tg_table *table = &manifest->tables[at];
+		struct tg_fetch fetch = { plan, table, &table->largest_fetch };
 
 		if (!tg_fetch_prepare(work, &fetch)) {
 			tg_fetch_finish(work, &fetch);

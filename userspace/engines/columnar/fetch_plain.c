@@ -44,29 +44,15 @@ static const char *tg_plain_type(struct tg_work *work,
 							  names[field->type];
 }
 
-static const char *tg_backticked(struct tg_work *work, const char *name)
-{
-	struct tg_str rest = tg_str(name);
-	const char *text = "`";
-	const char *tick;
-
-	while ((tick = strchr(rest.data, '`'))) {
-		text = tg_text(work, "%s%.*s``", text, (int)(tick - rest.data),
-			       rest.data);
-		rest = tg_str(tick + 1);
-	}
-	return tg_text(work, "%s%s`", text, rest.data);
-}
-
 static json_t *tg_plain_column(const struct tg_tap *tap,
 			       const struct tg_field *field)
 {
 	const bool sqlite = tap->lender->engine->in_process;
 	struct tg_work *work = tap->work;
 	const char *type = tg_plain_type(work, field, sqlite);
-	const char *read = tap->leader.session->backtick_names ?
-				   tg_backticked(work, field->name) :
-				   tg_quote_name(work, field->name);
+	const char *read = tg_quote(work, field->name,
+				    tap->leader.session->backtick_names ? '`' :
+									  '"');
 	const char *compares = "";
 
 	if (sqlite && tg_is_among(type, "VARCHAR")) {
@@ -166,7 +152,7 @@ static int tg_plain_read(struct tg_tap *tap, json_t *steps)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < tap->count; i++) {
-		const struct tg_fetch *fetch = &tap->fetches[i];
+		struct tg_fetch *fetch = &tap->fetches[i];
 		const json_t *limit = json_object_get(fetch->plan, "limit");
 		const char *sql = tg_member(fetch->plan, "sql");
 		struct tg_plain_reader reader = {
@@ -177,6 +163,7 @@ static int tg_plain_read(struct tg_tap *tap, json_t *steps)
 		if (limit && tap->leader.session->backtick_names)
 			sql = tg_text(work, "%s LIMIT %lld", sql,
 				      reader.rows_left);
+		fetch->readers = 1;
 		tg_writer_open(&reader.writer, fetch->rows);
 		err = tg_writer_close(&reader.writer,
 				      tg_plain_run(&reader, sql),

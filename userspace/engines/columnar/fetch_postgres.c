@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reads PostgreSQL with binary COPY, a range of a table's pages to each reader.
+ * Reads PostgreSQL with binary COPY, in ranges of a table's pages.
  *
  * The leader locks the tables before it takes its snapshot, since a snapshot
  * does not hide a TRUNCATE or a rewrite. Each other reader locks them too, and
@@ -13,9 +13,7 @@
 #include "engines/columnar/nickname.h"
 #include "engines/errand.h"
 
-#define TG_PG_BEGIN                                          \
-	"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; " \
-	"SET LOCAL jit = off; "
+#define TG_PG_BEGIN "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; "
 #define TG_PG_BINARY " TO STDOUT (FORMAT binary)"
 /* The signature, no flags and no extension. */
 #define TG_PG_HEADER "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"
@@ -23,6 +21,9 @@
 #define TG_PG_FIELD_START 6 /* after the count of fields and the length */
 /* A smaller range does not repay its connection. */
 #define TG_PG_RANGE_PAGES 32
+/* Nor does a further range repay its statement, or sending its groups again. */
+#define TG_PG_FURTHER_PAGES 512
+#define TG_PG_ROWS_FOR_EACH_GROUP 20
 
 struct tg_pg_sink {
 	struct tg_copy_sink base;
@@ -32,14 +33,13 @@ struct tg_pg_sink {
 	bool ended;
 };
 
-/* A thread that reads the same range of each of a tap's fetches. */
+/* A thread that reads ranges of a tap's fetches, until none is left. */
 struct tg_stream {
 	struct tg_tap *tap;
-	size_t range;
+	unsigned int number; /* 0 has the leader's session */
 	struct tg_loan loan;
 	struct tg_run run;
 	pthread_t thread;
-	bool joined; /* it has had the snapshot */
 };
 
 static int tg_pg_take(struct tg_copy_sink *base, struct tg_str message,
@@ -115,9 +115,12 @@ static int tg_postgres_describe(struct tg_tap *tap)
 				  work,
 				  tg_member(tap->fetches[i].table->definition,
 					    "table")));
+	/* The planner takes this for work that is worth compiling. */
 	err = tap->lender->engine->copy(
 		tap->leader.session,
-		tg_text(work, "%sCOPY (SELECT to_json(ARRAY[%s]))" TG_PG_BINARY,
+		tg_text(work,
+			"%sSET LOCAL jit = off; COPY (SELECT to_json(ARRAY[%s]))" TG_PG_BINARY
+			"; SET LOCAL jit TO DEFAULT",
 			tg_locks_sql(tap, true), list),
 		work->run, &sink.base);
 	tg_keep(work, sink.answer);
@@ -144,25 +147,6 @@ static const char *tg_guard_sql(struct tg_work *work,
 		tg_quote_text(work, tg_member(fetch->found, "role")));
 }
 
-/* The last range is open, so the ranges cover the table whatever its size. */
-static const char *tg_range_sql(struct tg_work *work,
-				const struct tg_fetch *fetch, json_int_t pages,
-				unsigned int at, unsigned int count)
-{
-	const char *where = tg_text(work, "ctid >= '(%lld,0)'",
-				    pages * at / count);
-
-	if (at + 1 < count)
-		tg_append(work, &where, " AND ",
-			  tg_text(work, "ctid < '(%lld,0)'",
-				  pages * (at + 1) / count));
-	if (fetch->where[0])
-		tg_append(work, &where, " AND ", fetch->where);
-	return tg_text(work, "SELECT %s FROM ONLY %s WHERE %s%s", fetch->list,
-		       tg_member(fetch->table->definition, "table"), where,
-		       fetch->tail);
-}
-
 static json_int_t tg_fetch_pages(const struct tg_fetch *fetch)
 {
 	return json_integer_value(json_object_get(fetch->found, "pages"));
@@ -176,28 +160,77 @@ static unsigned int tg_fetch_readers(const struct tg_fetch *fetch,
 	return tg_fetch_splits(fetch) ? TG_MAX(TG_MIN(ranges, most), 1) : 1;
 }
 
-static void tg_fetch_split(struct tg_work *work, struct tg_fetch *fetch,
-			   unsigned int count)
+/* For a range, the server's workers would scan the whole table. */
+static void tg_range_add(struct tg_work *work, struct tg_fetch *fetch,
+			 const char *sql)
+{
+	json_array_append_new(
+		fetch->ranges,
+		json_sprintf(
+			"SET LOCAL max_parallel_workers_per_gather TO %s; COPY (%s)" TG_PG_BINARY
+			"; %s",
+			fetch->readers > 1 ? "0" : "DEFAULT", sql,
+			tg_guard_sql(work, fetch)));
+}
+
+/* The last range is open, so the ranges cover the table whatever its size. */
+static const char *tg_range_sql(struct tg_work *work,
+				const struct tg_fetch *fetch, json_int_t first,
+				json_int_t end)
+{
+	const char *where = tg_text(work, "ctid >= '(%lld,0)'", first);
+
+	if (end < tg_fetch_pages(fetch))
+		tg_append(work, &where, " AND ",
+			  tg_text(work, "ctid < '(%lld,0)'", end));
+	if (fetch->where[0])
+		tg_append(work, &where, " AND ", fetch->where);
+	return tg_text(work, "SELECT %s FROM ONLY %s WHERE %s%s", fetch->list,
+		       tg_member(fetch->table->definition, "table"), where,
+		       fetch->tail);
+}
+
+/* Whether so many pages are worth one more range for each stream. */
+static bool tg_round_repays(const struct tg_fetch *fetch, json_int_t pages)
+{
+	const double groups =
+		json_number_value(json_object_get(fetch->plan, "groups"));
+	const json_int_t each = pages / fetch->readers;
+
+	return fetch->rows && each >= TG_PG_FURTHER_PAGES &&
+	       fetch->table->rows * (double)each /
+			       (double)tg_fetch_pages(fetch) >=
+		       groups * TG_PG_ROWS_FOR_EACH_GROUP;
+}
+
+/*
+ * A partition gets one range. Streams differ in speed, and ranges in their rows,
+ * so each round of those keeps a quarter back for whoever finishes first.
+ */
+static void tg_fetch_split(struct tg_work *work, struct tg_fetch *fetch)
 {
 	const json_t *limit = json_object_get(fetch->plan, "limit");
+	const json_int_t pages = tg_fetch_pages(fetch), count = fetch->readers;
 	const char *sql = tg_member(fetch->plan, "sql");
 
+	fetch->ranges = tg_keep(work, json_array());
 	if (limit)
 		sql = tg_text(work, "%s LIMIT %lld", sql,
 			      json_integer_value(limit));
-	fetch->ranges = tg_keep(work, json_array());
-	for (unsigned int i = 0; i < count; i++) {
-		if (count > 1)
-			sql = tg_range_sql(work, fetch, tg_fetch_pages(fetch),
-					   i, count);
-		/* For a range, the server's workers would scan the whole table. */
-		json_array_append_new(
-			fetch->ranges,
-			json_sprintf(
-				"SET LOCAL max_parallel_workers_per_gather TO %s; COPY (%s)" TG_PG_BINARY
-				"; %s",
-				count > 1 ? "0" : "DEFAULT", sql,
-				tg_guard_sql(work, fetch)));
+	if (count == 1) {
+		tg_range_add(work, fetch, sql);
+		return;
+	}
+	for (json_int_t first = 0, size; first < pages; first += size) {
+		size = pages - first;
+		if (tg_round_repays(fetch, size / 4))
+			size -= size / 4;
+		for (json_int_t i = 0; i < count; i++)
+			tg_range_add(
+				work, fetch,
+				tg_range_sql(work, fetch,
+					     first + size * i / count,
+					     first + size * (i + 1) / count));
 	}
 }
 
@@ -206,9 +239,8 @@ static void tg_shares_deal(const struct tg_tap *tap,
 {
 	json_t *step;
 
-	json_object_set_new(
-		fetch->plan, "streams",
-		json_integer((json_int_t)json_array_size(fetch->ranges)));
+	json_object_set_new(fetch->plan, "streams",
+			    json_integer(fetch->readers));
 	tg_each(step, steps) {
 		const int partition = (int)json_integer_value(
 			json_object_get(step, "partition"));
@@ -254,36 +286,40 @@ static void tg_reader_leave(const struct tg_tap *tap, struct tg_loan *loan)
 }
 
 static int tg_ranges_read(const struct tg_tap *tap, const struct tg_loan *loan,
-			  size_t range, struct tg_run *run)
+			  struct tg_fetch *fetch, struct tg_run *run)
 {
+	const json_t *sql;
 	int err = 0;
 
-	for (size_t i = 0; !err && i < tap->count; i++) {
-		const struct tg_fetch *fetch = &tap->fetches[i];
-
-		if (fetch->rows && range < json_array_size(fetch->ranges))
-			err = tg_pg_copy_rows(tap, loan,
-					      tg_element(fetch->ranges, range),
+	while (!err && (sql = json_array_get(
+				fetch->ranges,
+				TG_ATOMIC_ADD(fetch->ranges_taken, 1) - 1)))
+		err = tg_run_overdue(run) ?
+			      -ECANCELED :
+			      tg_pg_copy_rows(tap, loan, json_string_value(sql),
 					      fetch->rows, run);
-	}
 	return err;
 }
 
+/* One that cannot join the leader leaves its ranges to the others. */
 static void *tg_stream_run(void *context)
 {
 	struct tg_stream *stream = context;
-	struct tg_tap *tap = stream->tap;
+	const struct tg_tap *tap = stream->tap;
+	const struct tg_loan *loan = stream->number ? &stream->loan :
+						      &tap->leader;
+	int err = 0;
 
 	pthread_setname_np(pthread_self(), "stream");
-	stream->joined = !stream->range ||
-			 !tg_reader_join(tap, tap->join, &stream->loan,
-					 &stream->run);
-	if (stream->joined)
-		TG_WRITE_ONCE(stream->run.status,
-			      tg_ranges_read(tap,
-					     stream->range ? &stream->loan :
-							     &tap->leader,
-					     stream->range, &stream->run));
+	if (!stream->number ||
+	    !tg_reader_join(tap, tap->join, &stream->loan, &stream->run))
+		for (size_t i = 0; !err && i < tap->count; i++)
+			if (tap->fetches[i].rows &&
+			    stream->number < tap->fetches[i].readers)
+				err = tg_ranges_read(tap, loan,
+						     &tap->fetches[i],
+						     &stream->run);
+	TG_WRITE_ONCE(stream->run.status, err);
 	tg_reader_leave(tap, &stream->loan);
 	return NULL;
 }
@@ -305,11 +341,10 @@ static int tg_streams_check(struct tg_stream *streams, size_t count, int err)
 	return err;
 }
 
-/* The leader reads the range of any stream that could not join it. */
-static int tg_streams_run(struct tg_tap *tap, size_t count)
+static int tg_streams_run(struct tg_tap *tap, unsigned int count)
 {
 	struct tg_stream *streams = tg_zalloc(count * sizeof(*streams));
-	size_t started = 0;
+	unsigned int started = 0;
 	int err = 0;
 
 	for (; started < count; started++) {
@@ -330,12 +365,10 @@ static int tg_streams_run(struct tg_tap *tap, size_t count)
 			i++;
 		err = tg_streams_check(streams, started, err);
 	}
-	for (size_t i = 0; !err && i < count; i++)
-		if (!streams[i].joined)
-			err = tg_ranges_read(tap, &tap->leader, i,
-					     tap->work->run);
 	free(streams);
-	return err;
+	return started ? err :
+			 tg_sql_fail(&tap->work->run->error, "57011",
+				     "cannot start a thread");
 }
 
 /* In this process, a reader for each partition, and for each processor. */
@@ -351,21 +384,21 @@ static unsigned int tg_readers_wanted(const struct tg_store *store, bool here)
 static int tg_postgres_read(struct tg_tap *tap, json_t *steps)
 {
 	const unsigned int rounds = TG_MAX(tg_tap_steps(tap, steps), 1);
-	size_t streams = 0;
+	unsigned int streams = 0;
 
 	for (size_t i = 0; i < tap->count; i++) {
 		struct tg_fetch *fetch = &tap->fetches[i];
 		const unsigned int each = fetch->rows ? 1 : rounds;
-		unsigned int count = tg_fetch_readers(
+		const unsigned int count = tg_fetch_readers(
 			fetch,
 			tg_readers_wanted(tap->work->store, fetch->rows));
 
 		tg_tap_widen(tap, count * each);
-		count = tg_fetch_readers(fetch,
-					 TG_MIN(count, tap->streams / each));
-		tg_fetch_split(tap->work, fetch, count);
+		fetch->readers = tg_fetch_readers(
+			fetch, TG_MIN(count, tap->streams / each));
+		tg_fetch_split(tap->work, fetch);
 		if (fetch->rows)
-			streams = TG_MAX(streams, count);
+			streams = TG_MAX(streams, fetch->readers);
 		else
 			tg_shares_deal(tap, fetch, steps);
 	}

@@ -20,8 +20,10 @@
  * A plan lists fetches, each an object that becomes a view before the steps run:
  *
  * nickname, view, columns
- * list, where, tail	parts of the source's SELECT, each as the inside of a
- *			DuckDB string, so that it can splice parameters in
+ * list, where, tail	parts of the source's SELECT, each as the inside of the
+ *			string in DuckDB's concat('...'), so that it can splice
+ *			parameters in
+ * groups		if the source groups, about how many there are
  * alias		if there, one more name for the view
  * limit		if there, the most rows that are needed
  * spread		each partition has a view of its share instead, whose
@@ -37,11 +39,14 @@
 struct tg_fetch {
 	json_t *plan;
 	const struct tg_table *table;
+	uint64_t *largest; /* its table's largest_fetch */
 	const char *list;
 	const char *where;
 	const char *tail;
-	json_t *found;	/* the table as it is now: "columns", and more */
-	json_t *ranges; /* PostgreSQL's SQL for each reader */
+	json_t *found;	      /* the table as it is now: "columns", and more */
+	json_t *ranges;	      /* PostgreSQL's SQL for each piece of it */
+	size_t ranges_taken;  /* by the streams; atomic */
+	unsigned int readers; /* streams or partitions */
 	struct tg_rowset *rows;
 	struct tg_buffer_pool *pool;
 	struct tg_pool_key key;
@@ -109,10 +114,10 @@ void tg_shares_read(struct tg_work *work, const json_t *shares);
 void tg_fetches_explain(struct tg_work *work, const json_t *fetches,
 			json_t *lines);
 
-/* push.c: text as it stands inside a DuckDB string. */
+/* push_filter.c: text as it stands inside a DuckDB string. */
 const char *tg_inside(struct tg_work *work, const char *text);
 
-/* A fetch of all rows and columns. */
+/* push.c: a fetch of all rows and columns. */
 json_t *tg_fetch_whole(struct tg_work *work, const struct tg_table *table);
 
 /* cached.c: NULL if the table has no pool, or the configuration no longer does. */

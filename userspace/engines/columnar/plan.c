@@ -235,11 +235,12 @@ static json_t *tg_plan_new(struct tg_work *work,
 			   const struct tg_manifest *manifest, const char *sql,
 			   json_t *columns)
 {
-	return tg_keep(work, json_pack("{sssOs[]s[]s{}s[]s[]sIss}", "sql", sql,
-				       "columns", columns, "steps", "fetches",
-				       "gather", "notes", "pins", "generation",
-				       (json_int_t)manifest->generation,
-				       "signature", tg_params_signature(work)));
+	return tg_keep(work,
+		       json_pack("{sssOs[]s[]s{}s[]s[]s[]sIss}", "sql", sql,
+				 "columns", columns, "steps", "fetches",
+				 "gather", "notes", "pins", "pooled",
+				 "generation", (json_int_t)manifest->generation,
+				 "signature", tg_params_signature(work)));
 }
 
 /* Returns the tree that the plan's SQL now has. */
@@ -306,7 +307,8 @@ bool tg_plan_fits(struct tg_work *work, const struct tg_manifest *manifest,
 {
 	const json_t *pin;
 
-	if (!tg_member_is(plan, "signature", tg_params_signature(work)))
+	if (!tg_member_is(plan, "signature", tg_params_signature(work)) ||
+	    !tg_nicknames_still_fit(work, manifest, plan))
 		return false;
 	/* Each is a parameter, a table, and the partition that it pruned that to. */
 	tg_each(pin, json_object_get(plan, "pins")) {

@@ -296,6 +296,11 @@ const char *tg_nickname_scan(struct tg_block *block, const struct tg_scan *scan,
 /* Whether the source itself would group a leaf. */
 bool tg_nickname_groups(struct tg_block *block, int leaf, uint64_t early);
 
+/* Whether those that a plan fetches whole for their pools have not outgrown them. */
+bool tg_nicknames_still_fit(struct tg_work *work,
+			    const struct tg_manifest *manifest,
+			    const json_t *plan);
+
 /* Has all of it fetched, into a view of its own name. */
 void tg_nickname_gather(struct tg_planner *planner,
 			const struct tg_table *table);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "engines/columnar/rowset.h"
@@ -103,6 +104,8 @@ void tg_rowset_put(struct tg_rowset *rowset)
 		return;
 	if (rowset->entry)
 		tg_buffer_pool_release(rowset->pool, rowset->entry);
+	else
+		TG_ATOMIC_SUB(rowset->store->fetched, rowset->bytes);
 	if (rowset->fd >= 0)
 		close(rowset->fd);
 	tg_buf_free(&rowset->index);
@@ -234,11 +237,27 @@ static off_t tg_batch_place(const struct tg_writer *writer)
 					    sizeof(chunk) });
 		rowset->bytes += chunk.len;
 	}
+	TG_ATOMIC_ADD(rowset->store->fetched, rowset->bytes - start);
 	rowset->rows += writer->rows;
 	if (rowset->index.failed)
 		start = -1;
 	pthread_mutex_unlock(&rowset->lock);
 	return start;
+}
+
+/* The disk may have the catalog too, so fetches leave as much as they take. */
+static int tg_disk_check(const struct tg_rowset *rowset, struct tg_error *error)
+{
+	const uint64_t fetched = TG_READ_ONCE(rowset->store->fetched);
+	struct statvfs disk;
+
+	if (fstatvfs(rowset->fd, &disk) || !disk.f_blocks ||
+	    fetched <= (uint64_t)disk.f_bavail * disk.f_frsize)
+		return 0;
+	return tg_sql_fail(
+		error, "57011",
+		"the rows that are being fetched, %ju bytes so far, need more than half of the free space in %s",
+		(uintmax_t)fetched, rowset->store->scratch);
 }
 
 static int tg_writer_flush(struct tg_writer *writer, struct tg_error *error)
@@ -258,6 +277,8 @@ static int tg_writer_flush(struct tg_writer *writer, struct tg_error *error)
 	}
 	if (start < 0 || out->failed)
 		return tg_sql_fail(error, "53200", "out of memory");
+	if (tg_disk_check(writer->rowset, error))
+		return -EIO;
 	errno = ENOSPC;
 	if (pwrite(writer->rowset->fd, out->data, out->len, start) !=
 	    (ssize_t)out->len)

@@ -68,6 +68,7 @@ struct tg_table {
 	int key;	     /* the column that is hashed; -1: replicated */
 	uint64_t partitions; /* those that it lies on */
 	double rows;
+	uint64_t largest_fetch; /* of a nickname, in bytes; atomic */
 };
 
 /* The manifest at one moment. A query holds it, and so its shards, to the end. */
@@ -102,6 +103,7 @@ struct tg_store {
 	sem_t change_turn; /* one load or drop at a time */
 	bool in_doubt; /* under that: the file may have a newer manifest than ours */
 	sem_t exchange_turns;
+	uint64_t fetched; /* bytes in the files of all rowsets; atomic */
 	pthread_rwlock_t switch_lock; /* keeps the file and manifest in step */
 
 	pthread_mutex_t lock;	  /* for the rest */
