@@ -153,6 +153,11 @@ test_tokens()
 	del(.sub) names no user
 	.sub="nobody" user nobody does not exist
 	END
+	# The last of two claims counts, however its name is written.
+	call_with "$(token HS256 $secret "{\"sub\":\"admin\",${good#\{}")"
+	expect_rows '[{"u":"app"}]'
+	call_with "$(token HS256 $secret "{\"\\u006ebf\":9999999990,${good#\{}")"
+	expect_reply 401 'not valid yet'
 
 	openssl pkey -in "$WORK/untrusted" -pubout > "$WORK/keys"
 	tidegate reload

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Our JSON reader and writer, with jansson as the judge. */
-#include <jansson.h>
 #include <kselftest_harness.h>
 
 #include "base/json_reader.h"
 #include "base/json_writer.h"
+#include "lib/judge.h"
 
 #define PICK(array) (array)[lrand48() % TG_ARRAY_SIZE(array)]
 
@@ -75,42 +75,6 @@ static void damage(struct tg_buf *text)
 		text->len = at - text->data;
 }
 
-/* Writes a value again, through every call of the reader and the writer. */
-static void copy(struct tg_buf *out, const char *key,
-		 const struct tg_json *value)
-{
-	const bool object = value->type == TG_JSON_OBJECT;
-	struct tg_json name, member;
-	struct tg_buf text = { 0 };
-	struct tg_json_iter iter;
-
-	if (value->type == TG_JSON_STRING) {
-		tg_json_unescape(&text, value);
-		tg_json_str(out, key, tg_buf_str(&text));
-	} else if (!object && value->type != TG_JSON_ARRAY) {
-		tg_json_raw(out, key, value->text);
-	} else {
-		(object ? tg_json_open_object : tg_json_open_array)(out, key);
-		iter = tg_json_members(value);
-		while (tg_json_next(&iter, object ? &name : NULL, &member)) {
-			text.len = 0;
-			if (object)
-				tg_json_unescape(&text, &name);
-			copy(out, object ? tg_buf_cstr(&text) : NULL, &member);
-		}
-		(object ? tg_json_close_object : tg_json_close_array)(out);
-	}
-	tg_buf_free(&text);
-}
-
-static json_t *judge(struct tg_str text, json_error_t *error)
-{
-	return json_loadb(text.data, text.len,
-			  JSON_DECODE_ANY | JSON_ALLOW_NUL |
-				  JSON_DECODE_INT_AS_REAL,
-			  error);
-}
-
 TEST(agrees_with_jansson)
 {
 	struct tg_buf text = { 0 }, again = { 0 };
@@ -129,10 +93,7 @@ TEST(agrees_with_jansson)
 		if (i % 2)
 			damage(&text);
 		theirs = judge(tg_buf_str(&text), &why);
-		/* These two are limits of jansson's, not of JSON's. */
-		if (!theirs &&
-		    (json_error_code(&why) == json_error_numeric_overflow ||
-		     json_error_code(&why) == json_error_null_byte_in_key))
+		if (!theirs && judge_is_past_its_limits(&why))
 			continue;
 
 		good = !tg_json_parse(tg_buf_str(&text), &value, &error);
@@ -142,7 +103,7 @@ TEST(agrees_with_jansson)
 		if (!good)
 			continue;
 
-		copy(&again, NULL, &value);
+		rewrite_json(&again, NULL, &value);
 		ours = judge(tg_buf_str(&again), &why);
 		ASSERT_TRUE(json_equal(ours, theirs))
 		TH_LOG("%s", tg_buf_cstr(&text));
@@ -153,6 +114,26 @@ TEST(agrees_with_jansson)
 	EXPECT_GT(refused, 30000);
 	tg_buf_free(&text);
 	tg_buf_free(&again);
+}
+
+TEST(members_are_found_by_what_their_names_mean)
+{
+	struct tg_json object, value, inner;
+	struct tg_error error;
+
+	ASSERT_EQ(0, tg_json_parse(TG_STR("{\"a\\/b\":\"\",\"c\":1,\"d\":2}"),
+				   &object, &error));
+	EXPECT_FALSE(tg_json_get(&object, "a\\/b", &value));
+	ASSERT_TRUE(tg_json_get(&object, "a/b", &value));
+
+	/* Neither a string nor a number may lead into what follows it. */
+	for (int i = 0; i < 2; i++) {
+		const struct tg_json_iter members = tg_json_members(&value);
+
+		EXPECT_EQ(members.at, members.end);
+		EXPECT_FALSE(tg_json_get(&value, "d", &inner));
+		ASSERT_TRUE(tg_json_get(&object, "c", &value));
+	}
 }
 
 TEST(any_bytes_become_a_valid_string)

@@ -243,6 +243,9 @@ struct tg_json_iter tg_json_members(const struct tg_json *container)
 {
 	const struct tg_str text = container->text;
 
+	if (container->type != TG_JSON_ARRAY &&
+	    container->type != TG_JSON_OBJECT)
+		return (struct tg_json_iter){ text.data, text.data };
 	return (struct tg_json_iter){ text.data + 1, text.data + text.len - 1 };
 }
 
@@ -266,9 +269,24 @@ bool tg_json_get(const struct tg_json *object, const char *name,
 	struct tg_json key;
 
 	while (tg_json_next(&iter, &key, value))
-		if (tg_str_equal(key.text, tg_str(name)))
+		if (tg_json_is(&key, name))
 			return true;
 	return false;
+}
+
+bool tg_json_is(const struct tg_json *value, const char *text)
+{
+	struct tg_buf plain = { 0 };
+	bool same;
+
+	if (value->type != TG_JSON_STRING)
+		return false;
+	if (!value->escaped)
+		return tg_str_equal(value->text, tg_str(text));
+	tg_json_unescape(&plain, value);
+	same = !plain.failed && tg_str_equal(tg_buf_str(&plain), tg_str(text));
+	tg_buf_free(&plain);
+	return same;
 }
 
 static void tg_add_utf8(struct tg_buf *out, uint32_t code)

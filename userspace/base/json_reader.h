@@ -43,16 +43,19 @@ tg_must_check int tg_json_parse_deep(struct tg_str document,
 				     struct tg_json *value,
 				     struct tg_error *error);
 
-/* container must be an array or an object. */
+/* What is neither an array nor an object has none. */
 struct tg_json_iter tg_json_members(const struct tg_json *container);
 
 /* key is NULL for an array, and only then. Returns false after the last. */
 bool tg_json_next(struct tg_json_iter *iter, struct tg_json *key,
 		  struct tg_json *value);
 
-/* Finds the first member of object whose key is written as name. */
+/* Finds the first member of object that has this name. */
 bool tg_json_get(const struct tg_json *object, const char *name,
 		 struct tg_json *value);
+
+/* True of a string that stands for text, however it is escaped. */
+bool tg_json_is(const struct tg_json *value, const char *text);
 
 /* The value as it was written, a string's quotes included. */
 static inline struct tg_str tg_json_source(const struct tg_json *value)

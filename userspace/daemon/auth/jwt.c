@@ -224,17 +224,21 @@ static bool tg_jwt_signature_holds(const struct tg_jwt_algorithm *algorithm,
 	return good;
 }
 
-static bool tg_jwt_is(const struct tg_json *value, const char *text)
+/* Of members with one name, both RFCs allow only the last to count. */
+static bool tg_jwt_get(const struct tg_json *object, const char *name,
+		       struct tg_json *value)
 {
-	struct tg_buf plain = { 0 };
-	bool same;
+	struct tg_json_iter members = tg_json_members(object);
+	struct tg_json key, member;
+	bool found = false;
 
-	if (value->type != TG_JSON_STRING)
-		return false;
-	tg_json_unescape(&plain, value);
-	same = !plain.failed && tg_str_equal(tg_buf_str(&plain), tg_str(text));
-	tg_buf_free(&plain);
-	return same;
+	while (tg_json_next(&members, &key, &member)) {
+		if (!tg_json_is(&key, name))
+			continue;
+		*value = member;
+		found = true;
+	}
+	return found;
 }
 
 /* These return what is wrong with the token, or NULL. */
@@ -246,11 +250,11 @@ static const char *tg_jwt_check_signature(const struct tg_jwt_trust *trust,
 	const struct tg_jwt_algorithm *algorithm = NULL;
 	struct tg_json value;
 
-	if (tg_json_get(header, "crit", &value))
+	if (tg_jwt_get(header, "crit", &value))
 		return "has a critical extension";
-	if (tg_json_get(header, "alg", &value))
+	if (tg_jwt_get(header, "alg", &value))
 		for (size_t i = 0; i < TG_ARRAY_SIZE(tg_jwt_algorithms); i++)
-			if (tg_jwt_is(&value, tg_jwt_algorithms[i].name))
+			if (tg_json_is(&value, tg_jwt_algorithms[i].name))
 				algorithm = &tg_jwt_algorithms[i];
 	if (!algorithm)
 		return "names an algorithm that is not accepted";
@@ -268,13 +272,13 @@ static bool tg_jwt_is_for(const struct tg_json *claims, const char *audience)
 	struct tg_json_iter members;
 	struct tg_json value;
 
-	if (!tg_json_get(claims, "aud", &value))
+	if (!tg_jwt_get(claims, "aud", &value))
 		return !audience[0];
 	if (value.type != TG_JSON_ARRAY)
-		return tg_jwt_is(&value, audience);
+		return tg_json_is(&value, audience);
 	members = tg_json_members(&value);
 	while (tg_json_next(&members, NULL, &value))
-		if (tg_jwt_is(&value, audience))
+		if (tg_json_is(&value, audience))
 			return true;
 	return false;
 }
@@ -287,21 +291,21 @@ static const char *tg_jwt_check_claims(const struct tg_jwt_trust *trust,
 {
 	struct tg_json value;
 
-	if (!tg_json_get(claims, "exp", &value) || value.type != TG_JSON_NUMBER)
+	if (!tg_jwt_get(claims, "exp", &value) || value.type != TG_JSON_NUMBER)
 		return "has no expiry";
 	*expires_s = strtod(value.text.data, NULL);
 	if (*expires_s <= now_s)
 		return "has expired";
-	if (tg_json_get(claims, "nbf", &value) &&
+	if (tg_jwt_get(claims, "nbf", &value) &&
 	    (value.type != TG_JSON_NUMBER ||
 	     strtod(value.text.data, NULL) > now_s + TG_JWT_EARLY_S))
 		return "is not valid yet";
-	if (trust->issuer[0] && !(tg_json_get(claims, "iss", &value) &&
-				  tg_jwt_is(&value, trust->issuer)))
+	if (trust->issuer[0] && !(tg_jwt_get(claims, "iss", &value) &&
+				  tg_json_is(&value, trust->issuer)))
 		return "is from another issuer";
 	if (!tg_jwt_is_for(claims, trust->audience))
 		return "is meant for another audience";
-	if (!tg_json_get(claims, trust->user_claim, &value) ||
+	if (!tg_jwt_get(claims, trust->user_claim, &value) ||
 	    value.type != TG_JSON_STRING)
 		return "names no user";
 	tg_json_unescape(user, &value);
