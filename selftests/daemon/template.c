@@ -31,6 +31,8 @@ TEST(parameters_are_told_from_text)
 		{ &postgres,
 		  "SELECT current\n sqlid, CURRENT_DATE, CURRENT ROW",
 		  "SELECT $1, CURRENT_DATE, CURRENT ROW|" },
+		{ &postgres, "SELECT a$:b LIMIT?OFFSET?",
+		  "SELECT a$ $1 LIMIT $2 OFFSET $3|b|P1|P2" },
 		{ &postgres, "SELECT $1",
 		  "write the parameter $1 as :name or as ?" },
 		{ &lite, "SELECT 1; SELECT 2",

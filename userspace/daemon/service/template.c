@@ -39,6 +39,11 @@ struct tg_scanner {
 	bool has_verb;
 };
 
+static bool tg_joins_marker(char c)
+{
+	return tg_is_word(c) || c == '$';
+}
+
 static int tg_scan_marker(struct tg_scanner *scanner, const char *end,
 			  struct tg_str name, enum tg_register special)
 {
@@ -47,6 +52,7 @@ static int tg_scan_marker(struct tg_scanner *scanner, const char *end,
 	};
 	const enum tg_marker_style style = scanner->dialect->markers;
 	struct tg_template *template = scanner->template;
+	struct tg_buf *out = &scanner->out;
 	unsigned int first = 0;
 
 	while (first < template->count &&
@@ -64,11 +70,16 @@ static int tg_scan_marker(struct tg_scanner *scanner, const char *end,
 			{ tg_str_dup(name), name.len }, special, first
 		};
 	}
+	/* To PostgreSQL, LIMIT$1 is a name, and $1OFFSET is an error. */
+	if (style == TG_MARKER_DOLLAR && out->len &&
+	    tg_joins_marker(out->data[out->len - 1]))
+		tg_buf_add_char(out, ' ');
 	if (style == TG_MARKER_PLAIN)
-		tg_buf_add_char(&scanner->out, '?');
+		tg_buf_add_char(out, '?');
 	else
-		tg_buf_printf(&scanner->out, "%c%u", prefixes[style],
-			      first + 1);
+		tg_buf_printf(out, "%c%u", prefixes[style], first + 1);
+	if (style == TG_MARKER_DOLLAR && tg_joins_marker(*end))
+		tg_buf_add_char(out, ' ');
 	scanner->at = end;
 	return 0;
 }
