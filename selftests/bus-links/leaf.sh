@@ -93,6 +93,44 @@ test_messages_requests_and_headers()
 	expect_eq replies "$(collect in)" 'NATS/1.0 ok 2 2'
 }
 
+# Else it would be a way round what the hub forbids.
+test_white_space_that_is_no_blank_stays_in_a_subject()
+{
+	start_hub n1 ''
+	start_server a '' "leaf = ${LEAVES_AT[n1]}"
+	guest in a 'SUB * 1'
+	outsider far n1 'SUB out 1'
+	both_ways in far
+	say far $'SUB out\f 2' 'UNSUB 2' $'PUB \fsecret r\v 0' ''
+	next_line in
+	expect_eq line "$LINE" $'MSG \fsecret 1 r\v 0'
+	wait_for 30 reaches in far out
+}
+
+test_a_subject_that_clients_could_not_read_is_dropped()
+{
+	start_hub n1 ''
+	start_server a '' "leaf = ${LEAVES_AT[n1]}"
+	guest in a 'SUB x.* 1'
+	outsider far n1
+	both_ways in far
+	say far $'PUB x.a\rb 1' 1 $'PUB x.a r\rs 1' 2 'PUB x.a 1' 3 'PUB end 0' ''
+	expect_eq messages "$(collect in)" 3
+	at a
+	expect_eq 'denied, and links lost' "$(counter '.bus | "\(.denied) \(.links_lost)"')" '2 0'
+}
+
+test_a_body_of_the_wrong_length_reaches_no_client()
+{
+	hub=127.0.0.1:$(free_port)
+	start_server a ''
+	guest in a 'SUB > 1'
+	false_hub "$hub" 'INFO {}' 'LMSG good 0' '' 'LMSG x 1' long
+	reconfigure a '' "leaf = $hub"
+	wait_for 30 logged a 'lost the uplink.* protocol_error'
+	expect_heard in 'MSG good 1 0|'
+}
+
 test_queue_groups_serve_their_own_side_first()
 {
 	start_cluster

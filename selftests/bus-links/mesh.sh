@@ -146,6 +146,25 @@ reaches()
 	[[ $(heard "$2") == *"MSG $3 "* ]]
 }
 
+# false_hub ADDRESS LINE...: it answers the first login so, and only logs later calls.
+false_hub()
+{
+	printf '%s\r\n' "${@:2}" > "$WORK/hub.lines"
+	# shellcheck disable=SC2016 # Perl's variables
+	spawn perl -MIO::Socket::INET -e '
+		$| = 1;
+		$port = IO::Socket::INET->new(LocalAddr => shift, Listen => 5) or die;
+		print "ready\n";
+		$leaf = $port->accept;
+		print $leaf "INFO {\"nonce\":\"n\"}\r\n";
+		<$leaf>;
+		print $leaf $_ while <>;
+		shutdown $leaf, 1;
+		print "call ", 2 + $calls++, "\n" while $port->accept' \
+		"$1" "$WORK/hub.lines" > "$WORK/hub.log"
+	wait_for 30 logged hub ready
+}
+
 # count_heard CLIENT
 count_heard()
 {

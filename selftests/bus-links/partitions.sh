@@ -79,30 +79,14 @@ test_an_address_that_led_to_ourselves_is_dialled_again()
 	await_links 1 h1 h2
 }
 
-# A hub that names so many nodes and hangs up, and then prints a line for each call.
-hub_of_nodes()
-{
-	# shellcheck disable=SC2016 # Perl's variables
-	exec perl -MIO::Socket::INET -e '
-		$| = 1;
-		$port = IO::Socket::INET->new(LocalAddr => "10.0.0.254:7422", Listen => 5) or die;
-		$nodes = join ",", ("\"10.1.0.1:1\"") x shift;
-		$leaf = $port->accept;
-		print $leaf "INFO {\"nonce\":\"n\"}\r\n";
-		<$leaf>;
-		print $leaf "INFO {\"leafnode_urls\":[$nodes]}\r\n";
-		close $leaf;
-		print "called\n" while $port->accept' "$1"
-}
-
 # The host has no route to those nodes, so each attempt fails at once.
 test_a_hub_that_names_countless_nodes_is_dialled_again()
 {
 	add_hosts h1
-	spawn hub_of_nodes 70000 > "$WORK/hub.log"
+	false_hub 10.0.0.254:7422 "INFO {\"leafnode_urls\":[$(printf '"10.1.0.1:1",%.0s' {1..70000})\"\"]}"
 	start_server h1 '' 'leaf = nats://10.0.0.254'
 	wait_for 20 logged h1 'cannot join 10.1.0.1:1: network is unreachable'
-	wait_for 20 logged hub called
+	wait_for 20 logged hub 'call 2'
 }
 
 test_chaos()

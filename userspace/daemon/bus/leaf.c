@@ -220,6 +220,19 @@ static void tg_leaf_subscribe(struct tg_peer *peer, struct tg_str args,
 		tg_sub_begin(peer, &op);
 }
 
+/*
+ * The hub's users are not our administrators. And it lets them put a CR in a
+ * subject, which our clients would take for a blank.
+ */
+static bool tg_leaf_may_pass(const struct tg_message *message)
+{
+	const struct tg_str subject = message->subject, reply = message->reply;
+
+	return subject.len && subject.len + reply.len <= TG_MAX_CONTROL_LINE &&
+	       tg_is_one_word(subject) && !tg_is_system_subject(subject) &&
+	       tg_is_one_word(reply) && !tg_is_system_subject(reply);
+}
+
 /* Returns the length of the body; 0 if that is not whole, or the line is wrong. */
 static size_t tg_leaf_receive(struct tg_peer *peer, struct tg_str args,
 			      bool headers, struct tg_str rest)
@@ -236,6 +249,10 @@ static size_t tg_leaf_receive(struct tg_peer *peer, struct tg_str args,
 	message.body = (struct tg_str){ rest.data, size + strlen("\r\n") };
 	if (rest.len < message.body.len)
 		return 0;
+	if (memcmp(rest.data + size, "\r\n", 2) != 0) {
+		tg_peer_cut(peer, TG_PARTING_PROTOCOL);
+		return 0;
+	}
 	message.header_size = header_size;
 	message.subject = tg_str_cut(&args, ' ');
 	message.reply = tg_str_cut(&args, ' ');
@@ -245,13 +262,10 @@ static size_t tg_leaf_receive(struct tg_peer *peer, struct tg_str args,
 					TG_STR("");
 	message.groups = &args;
 
-	/* The hub's users are not our administrators. */
-	if (tg_is_system_subject(message.subject) ||
-	    tg_is_system_subject(message.reply) ||
-	    message.subject.len + message.reply.len > TG_MAX_CONTROL_LINE)
-		TG_COUNT(peer->bus->stats.denied, 1);
-	else
+	if (tg_leaf_may_pass(&message))
 		tg_route_publish(&message);
+	else
+		TG_COUNT(peer->bus->stats.denied, 1);
 	return message.body.len;
 }
 

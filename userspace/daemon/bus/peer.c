@@ -159,7 +159,7 @@ size_t tg_peer_cut_line(struct tg_peer *peer, struct tg_str input, size_t most,
 			tg_peer_cut(peer, TG_PARTING_PROTOCOL);
 		return 0;
 	}
-	*line = tg_str_trim((struct tg_str){ input.data, end - input.data });
+	*line = tg_line_trim((struct tg_str){ input.data, end - input.data });
 	return end + 1 - input.data;
 }
 

@@ -64,11 +64,25 @@ static __always_inline bool tg_take_size(struct tg_str *line, uint64_t *size)
 	return tg_parse_number((struct tg_str){ start, end - start }, size);
 }
 
+struct tg_str tg_line_trim(struct tg_str line)
+{
+	while (line.len && tg_is_blank(line.data[line.len - 1]))
+		line.len--;
+	return line;
+}
+
+bool tg_is_one_word(struct tg_str text)
+{
+	const char *end = text.data + text.len;
+
+	return tg_word_end(text.data, end) == end;
+}
+
 bool tg_line_take_size(struct tg_str *line, uint64_t *size)
 {
 	const bool good = tg_take_size(line, size);
 
-	*line = tg_str_trim(*line);
+	*line = tg_line_trim(*line);
 	return good;
 }
 

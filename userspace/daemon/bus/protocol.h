@@ -41,6 +41,12 @@ struct tg_op {
  */
 size_t tg_op_parse(struct tg_str input, struct tg_op *op);
 
+/* Without the blanks at its end. Other white space may be part of a subject. */
+struct tg_str tg_line_trim(struct tg_str line);
+
+/* True unless it has a blank. */
+bool tg_is_one_word(struct tg_str text);
+
 /* Takes the last word off the line, as a number, with the blanks before it. */
 tg_must_check bool tg_line_take_size(struct tg_str *line, uint64_t *size);
 
