@@ -55,6 +55,8 @@ bool tg_endpoint_parse(struct tg_str text, uint16_t port,
 	const bool local = tg_skip_field(&text, "local");
 	struct tg_str host;
 
+	if (memchr(text.data, '\0', text.len))
+		return false;
 	if (!local && !tg_skip_field(&text, "tcp") &&
 	    tg_skip_field(&text, "nats"))
 		tg_str_skip(&text, TG_STR("//"));

@@ -209,7 +209,7 @@ int tg_decode_tuple(struct tg_writer *writer, struct tg_str tuple,
 			return tg_misfit(&writer->rowset->forms[i], error);
 		at += TG_MAX(len, 0);
 	}
-	if (i < count || at != end)
+	if (i < count || at != end || (size_t)tg_be16(tuple.data) != count)
 		return tg_sql_fail(error, "08P01", "a row of COPY is damaged");
 	return tg_writer_end_row(writer, error);
 }
