@@ -241,15 +241,13 @@ static void *tg_bus_thread(void *context)
 	return NULL;
 }
 
-int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
-		 struct tg_datapath *datapath, struct tg_error *error)
+int tg_bus_prepare(struct tg_bus *bus, struct tg_verifier *verifier,
+		   struct tg_datapath *datapath, struct tg_error *error)
 {
 	struct tg_loop *loop = &bus->loop;
 	struct timeval now;
 	int err;
 
-	if (!tg_bus_is_on(bus))
-		return 0;
 	bus->datapath = datapath;
 	err = tg_bus_check_links(bus, datapath, error) ?:
 		      tg_bus_open(bus, verifier, error);
@@ -278,7 +276,19 @@ int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
 			  tg_bus_accepted_local);
 	tg_acceptor_start(&bus->link_acceptor, &bus->link_listener, loop,
 			  tg_bus_accepted_link);
+	return 0;
+}
 
+int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
+		 struct tg_datapath *datapath, struct tg_error *error)
+{
+	int err;
+
+	if (!tg_bus_is_on(bus))
+		return 0;
+	err = tg_bus_prepare(bus, verifier, datapath, error);
+	if (err)
+		return err;
 	errno = pthread_create(&bus->thread, NULL, tg_bus_thread, bus);
 	return errno ? tg_error_set_errno(error, "cannot start a thread") : 0;
 }

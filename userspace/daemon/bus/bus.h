@@ -155,6 +155,12 @@ tg_must_check int tg_bus_start(struct tg_bus *bus, struct tg_verifier *verifier,
 			       struct tg_datapath *datapath,
 			       struct tg_error *error);
 
+/* All of that but the thread, for a caller that turns the loop itself. */
+tg_must_check int tg_bus_prepare(struct tg_bus *bus,
+				 struct tg_verifier *verifier,
+				 struct tg_datapath *datapath,
+				 struct tg_error *error);
+
 /* Takes over what config holds. The caller still frees it as usual. */
 void tg_bus_reload(struct tg_bus *bus, struct tg_bus_config *config);
 

@@ -92,8 +92,9 @@ static void tg_conn_fail(struct tg_conn *conn)
 
 static void tg_conn_offer_kept(struct tg_conn *conn)
 {
-	const struct tg_str kept = { conn->in.data + conn->in_taken,
-				     conn->in.len - conn->in_taken };
+	const struct tg_str all = tg_buf_str(&conn->in);
+	const struct tg_str kept = { all.data + conn->in_taken,
+				     all.len - conn->in_taken };
 
 	if (kept.len && !conn->paused && !conn->finishing)
 		conn->in_taken += conn->ops->input(conn, kept);
