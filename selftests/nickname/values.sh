@@ -30,6 +30,7 @@ test_postgres_types()
 	gives 'FROM t WHERE b IS NULL' ,,,,,,10000.0000000000,,,,,infinity,,-infinity,,,,,,
 	for column in "c = 'ab'" "m = 'ok'" "tz = '2024-02-29 06:30:00'" 'f > 0.3' 'b = true' \
 		"id = 'F0E1D2C3-B4A5-9687-7869-5A4B3C2D1E0F'" "d < TIMESTAMP '0001-01-01 00:00:01'" \
+		"tz BETWEEN DATE '2024-02-29' AND TIMESTAMP '2024-02-29 06:30:00'" \
 		"d > DATE '0001-01-01' - 400 AND d < '2000-01-01'" "\"a \"\"'b\" <> 'it''s \\'"; do
 		gives "SELECT count(*) FROM t WHERE $column" 1 'count.*WHERE'
 	done
@@ -183,5 +184,6 @@ test_commands()
 	expect_failure 1 'does not exist' tidegate query 'FROM t'
 }
 
-start_postgres
+# No answer may depend on these.
+start_postgres "timezone = 'America/Los_Angeles'" "datestyle = 'German, DMY'"
 run_cases 2

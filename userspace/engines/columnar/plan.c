@@ -177,7 +177,10 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 	if (!ships && !choice.early && !tg_block_needs_wide_sums(block))
 		return false;
 	tg_each_bit(i, choice.early)
-		tg_plan_expect_grouping(planner->plan, block->leaves[i].rows);
+		if (!block->leaves[i].table->source ||
+		    !tg_nickname_groups(block, i, choice.early))
+			tg_plan_expect_grouping(planner->plan,
+						block->leaves[i].rows);
 	block->finished = choice.finish != TG_FINISH_HERE;
 	if (block->finished)
 		tg_block_split(block);

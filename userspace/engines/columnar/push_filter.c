@@ -79,10 +79,11 @@ static const char *tg_common_family(const struct tg_push *push,
 		return column;
 	if (tg_is_among(column, "DOUBLE") && strcmp(family, TG_EXACT) == 0)
 		return column;
-	if (tg_is_among(column, "DATE TIMESTAMP") &&
-	    tg_is_among(type, "DATE TIMESTAMP"))
-		return "TIMESTAMP";
-	return NULL;
+	if (!tg_is_among(type, "DATE TIMESTAMP"))
+		return NULL;
+	if (strcmp(column, TG_ZONED) == 0)
+		return column;
+	return tg_is_among(column, "DATE TIMESTAMP") ? "TIMESTAMP" : NULL;
 }
 
 /* A NUL would end the source's statement, so the query then runs as written. */
