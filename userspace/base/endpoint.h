@@ -21,7 +21,14 @@ struct tg_endpoint {
 tg_must_check bool tg_endpoint_parse(struct tg_str text, uint16_t port,
 				     struct tg_endpoint *endpoint);
 
+/* Reads only HOST[:PORT], so the host may have the name of a protocol. */
+tg_must_check bool tg_endpoint_parse_plain(struct tg_str text, uint16_t port,
+					   struct tg_endpoint *endpoint);
+
 /* Removes what precedes the first colon of a name, if that is word. */
 bool tg_skip_field(struct tg_str *text, const char *word);
+
+/* Removes SCHEME://, if the text starts so. */
+bool tg_skip_scheme(struct tg_str *text, const char *scheme);
 
 #endif /* TG_ENDPOINT_H */

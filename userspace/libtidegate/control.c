@@ -115,8 +115,10 @@ int tg_control_receive(int fd, struct tg_control_message *message)
 
 	if (len < 0)
 		return -errno;
+	/* To mnl_nlmsg_ok(), a length from 2 GiB on is negative, and so fits. */
 	if (!tg_control_is_from_peer(fd, &from) ||
 	    !mnl_nlmsg_ok(&part.header, (int)len) ||
+	    part.header.nlmsg_len > len ||
 	    mnl_attr_parse(&part.header, 0, tg_control_add_attr, message) < 0)
 		return -EPROTO;
 	message->type = part.header.nlmsg_type;

@@ -409,8 +409,8 @@ static void tg_channel_redial(struct tg_channel *channel)
 	}
 	name = &channel->names.list[channel->tried++];
 	channel->state = TG_CHANNEL_DIALING;
-	if (tg_endpoint_parse(tg_str(name->address), name->port,
-			      &channel->server))
+	if (tg_endpoint_parse_plain(tg_str(name->address), name->port,
+				    &channel->server))
 		tg_dial_start(&channel->dial, &channel->server);
 	else
 		tg_channel_failed(&channel->dial, -EINVAL,

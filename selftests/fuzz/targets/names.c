@@ -10,7 +10,7 @@ static void check_endpoint(const struct tg_endpoint *endpoint)
 	struct tg_endpoint again;
 
 	require(endpoint->host[0] && endpoint->port);
-	require(tg_endpoint_parse(tg_str(endpoint->text), 1, &again));
+	require(tg_endpoint_parse_plain(tg_str(endpoint->text), 1, &again));
 	require(again.port == endpoint->port);
 	require(strcmp(again.host, endpoint->host) == 0);
 }

@@ -37,10 +37,9 @@ bool tg_hub_url_parse(struct tg_str text, struct tg_hub_url *url)
 	struct tg_str login = TG_STR("");
 	const char *at;
 
-	url->tls = tg_skip_field(&text, "tls");
-	if (url->tls || tg_skip_field(&text, "nats") ||
-	    tg_skip_field(&text, "nats-leaf"))
-		tg_str_skip(&text, TG_STR("//"));
+	url->tls = tg_skip_scheme(&text, "tls");
+	if (!url->tls && !tg_skip_scheme(&text, "nats"))
+		tg_skip_scheme(&text, "nats-leaf");
 	at = memrchr(text.data, '@', text.len);
 	if (at) {
 		login = (struct tg_str){ text.data, at - text.data };
@@ -52,7 +51,7 @@ bool tg_hub_url_parse(struct tg_str text, struct tg_hub_url *url)
 			   sizeof(url->user)) &&
 	       tg_unescape(login, url->password, sizeof(url->password)) &&
 	       text.len &&
-	       tg_endpoint_parse(text, TG_LEAF_PORT, &url->endpoint);
+	       tg_endpoint_parse_plain(text, TG_LEAF_PORT, &url->endpoint);
 }
 
 static bool tg_is_random(struct tg_str name)
