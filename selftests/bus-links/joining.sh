@@ -56,7 +56,7 @@ test_strangers_get_nowhere()
 	expect_last_words client "-ERR 'one side is not the link_listen of a Tidegate server'"
 	dial future
 	say future 'CONNECT {"tidegate_link":2,"id":7}'
-	expect_last_words future "-ERR 'the two sides have versions 1 and 2 of the link protocol'"
+	expect_last_words future "-ERR 'the two sides have versions 1 and 2 of the link protocol; upgrade the older'"
 	dial guesser
 	say guesser 'CONNECT {"tidegate_link":1,"id":7,"nonce":"x","proof":""}'
 	expect_last_words guesser "-ERR 'the two sides differ in link_secret'"
