@@ -316,7 +316,7 @@ test_a_commit_that_is_lost_is_not_run_again()
 	wait_for 30 prints 1 mariadb_sql "SELECT count(*) FROM ($waiting) t"
 	mariadb_sql "KILL $(mariadb_sql "$waiting")"
 	await_call
-	expect_reply 503 'may or may not have been committed'
+	expect_reply 500 '08007, the change may or may not have been committed'
 }
 
 test_the_server_restarts()
@@ -338,7 +338,7 @@ test_the_server_restarts()
 	await_sleepers 1
 	stop_mariadb
 	await_call
-	expect_reply 503 'may or may not have been committed'
+	expect_reply 500 '08007, the change may or may not have been committed'
 	call add
 	expect_reply 503 'database main is not available'
 	run_mariadb

@@ -224,7 +224,7 @@ test_only_what_surely_did_not_commit_is_retried()
 	await_sleepers 1
 	postgres_ctl restart -m immediate
 	await_call
-	expect_reply 503 'may or may not have been committed'
+	expect_reply 500 '08007, the change may or may not have been committed'
 }
 
 test_a_server_that_hangs_holds_nobody_for_good()

@@ -132,7 +132,7 @@ test_after_a_restart_a_read_runs_again_and_a_change_does_not()
 	expect_eq statements "$(seen VALUES)" 2
 	reply GET-count.1 404
 	call write
-	expect_reply 503 'may or may not have been committed'
+	expect_reply 500 '08007, the change may or may not have been committed'
 	expect_eq statements "$(seen INSERT)" 1
 }
 
@@ -141,7 +141,7 @@ test_a_silent_coordinator_is_given_up()
 	mocked
 	rm "$MOCK/GET-count"
 	call write
-	expect_reply 503 'may or may not have been committed: .*too slow'
+	expect_reply 500 '08007, the change may or may not have been committed: .*too slow'
 }
 
 test_a_time_limit_ends_a_wait_and_a_pause()

@@ -320,7 +320,7 @@ test_a_cancelled_change_is_in_doubt()
 	await_state slow_source RUNNING
 	cancel_the_request
 	await_call
-	expect_reply 503 'may or may not have been committed: it was cancelled'
+	expect_reply 500 '08007, the change may or may not have been committed: it was cancelled'
 	await_state slow_source USER_CANCELED
 }
 

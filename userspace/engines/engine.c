@@ -77,6 +77,14 @@ int tg_sql_fail(struct tg_error *error, const char *sqlstate,
 		       cause.text);
 }
 
+/* Unlike -EAGAIN, this does not invite the caller to try again. */
+int tg_fail_in_doubt(struct tg_error *error)
+{
+	return tg_sql_fail(error, "08007",
+			   "the change may or may not have been committed: %s",
+			   error->text);
+}
+
 void tg_fields_free(struct tg_field *fields, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++)

@@ -5,14 +5,13 @@
  *
  * Failures are negative errnos, and these have a meaning:
  *
- * -EIO		the SQL failed; the text comes from tg_sql_fail()
+ * -EIO		the SQL failed, or its outcome is unknown; see tg_sql_fail()
  * -EINVAL	a parameter cannot be used, and nothing ran
  * -ECANCELED	the deadline passed, and nothing was committed
  * -EXDEV	nothing was committed, and this needs a session in another role
  * -ESTALE	nothing was committed; prepare the statement again and retry
  * -ECONNRESET	nothing was committed; retry on a new session
- * -EAGAIN	the database cannot be reached, or was lost at such a moment that
- *		the outcome is unknown
+ * -EAGAIN	nothing was committed; the database cannot be reached
  */
 #ifndef TG_ENGINE_H
 #define TG_ENGINE_H
@@ -239,12 +238,12 @@ static inline bool tg_run_overdue(const struct tg_run *run)
 	return tg_now_ns() >= TG_READ_ONCE(run->deadline_ns);
 }
 
-/* Starts the text of an -EAGAIN whose outcome is unknown. */
-#define TG_IN_DOUBT "the change may or may not have been committed"
-
 /* Words an SQL error as Db2 does, with its SQLCODE, and returns -EIO. */
 int tg_sql_fail(struct tg_error *error, const char *sqlstate,
 		const char *format, ...) tg_printf(3, 4);
+
+/* For a change that may have been committed, whose cause is in error: -EIO. */
+int tg_fail_in_doubt(struct tg_error *error);
 
 /* Frees an array from tg_zalloc(), and its names. */
 void tg_fields_free(struct tg_field *fields, unsigned int count);

@@ -127,10 +127,7 @@ static bool tg_odbc_is_dead(const struct tg_odbc_session *session)
 
 static int tg_odbc_doubt(struct tg_run *run, int err)
 {
-	if (err != -ECONNRESET)
-		return err;
-	tg_error_prefix(&run->error, TG_IN_DOUBT);
-	return -EAGAIN;
+	return err == -ECONNRESET ? tg_fail_in_doubt(&run->error) : err;
 }
 
 /* Not every driver gives a lost connection the SQLSTATE of one. */

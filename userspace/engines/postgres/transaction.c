@@ -32,10 +32,8 @@ static void tg_pg_take_commit(struct tg_pg_session *session)
 	if (session->err)
 		return;
 	tg_pg_skip(session);
-	if (session->err != -ECONNRESET)
-		return;
-	session->err = -EAGAIN;
-	tg_error_prefix(&session->run->error, TG_IN_DOUBT);
+	if (session->err == -ECONNRESET)
+		session->err = tg_fail_in_doubt(&session->run->error);
 }
 
 static void tg_pg_change(struct tg_pg_session *session, unsigned int before)

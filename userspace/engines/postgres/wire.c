@@ -105,14 +105,12 @@ void tg_pg_lose(struct tg_pg_session *session, int err)
 	session->base.broken = true;
 	if (session->err)
 		return;
-	session->err = session->in_doubt ? -EAGAIN : err;
 	if (err == -ECONNRESET && PQstatus(session->conn) == CONNECTION_BAD)
 		tg_pg_last_words(session->conn, error);
 	else
 		tg_error_set(error, "the server does not answer");
-	tg_error_prefix(error, "%s",
-			session->in_doubt ? TG_IN_DOUBT :
-					    "the connection was lost");
+	tg_error_prefix(error, "the connection was lost");
+	session->err = session->in_doubt ? tg_fail_in_doubt(error) : err;
 }
 
 void tg_pg_start(struct tg_pg_session *session, struct tg_run *run)

@@ -274,8 +274,7 @@ static int tg_trino_doubt(struct tg_run *run, int err)
 	if (err == -ECANCELED)
 		tg_error_set(&run->error,
 			     "it was cancelled, or passed its time limit");
-	tg_error_prefix(&run->error, TG_IN_DOUBT);
-	return -EAGAIN;
+	return tg_fail_in_doubt(&run->error);
 }
 
 static int tg_trino_follow(struct tg_trino_cursor *cursor)
