@@ -33,6 +33,18 @@ expect_alert()
 		"${@:2}" < /dev/null 2>&1 || true)" "alert $1"
 }
 
+# revocations ISSUER [NAME]: prints the issuer's list, with that certificate on it.
+revocations()
+{
+	local ca=(openssl ca -config "$WORK/ca.conf" -keyfile "$WORK/$1.key" -cert "$WORK/$1.pem")
+
+	printf '[ca]\ndefault_ca=own\n[own]\ndatabase=%s\ndefault_md=sha256\n' \
+		"$WORK/index" > "$WORK/ca.conf"
+	: > "$WORK/index"
+	[[ -z ${2-} ]] || "${ca[@]}" -revoke "$WORK/$2.pem" 2> /dev/null
+	"${ca[@]}" -gencrl -crldays 1 2> /dev/null
+}
+
 test_requests_and_large_replies()
 {
 	start_tls
@@ -88,8 +100,6 @@ test_a_certificate_names_its_user()
 
 test_a_certificate_can_be_required_and_revoked()
 {
-	local ca=(openssl ca -config "$WORK/ca.conf" -keyfile "$WORK/ca.key" -cert "$WORK/ca.pem")
-
 	start_tls "client_ca = $WORK/ca.pem" 'require_client_certificate = yes'
 	make_certificate "$WORK/app" app "$WORK/ca"
 	expect_alert 'certificate required'
@@ -103,11 +113,7 @@ test_a_certificate_can_be_required_and_revoked()
 	read_reply
 	expect_reply 200
 
-	printf '[ca]\ndefault_ca=own\n[own]\ndatabase=%s\ndefault_md=sha256\n' \
-		"$WORK/index" > "$WORK/ca.conf"
-	touch "$WORK/index"
-	"${ca[@]}" -revoke "$WORK/app.pem" 2> /dev/null
-	"${ca[@]}" -gencrl -crldays 1 -out "$WORK/crl.pem" 2> /dev/null
+	revocations ca app > "$WORK/crl.pem"
 	echo "client_crl = $WORK/crl.pem" >> "$TIDEGATE_STATE.conf"
 	tidegate reload
 	exec {CONN}<&"${COPROC[0]}"
@@ -115,6 +121,28 @@ test_a_certificate_can_be_required_and_revoked()
 	read_reply
 	expect_reply 401 'no longer trusted'
 	expect_alert 'certificate revoked' -cert "$WORK/app.pem"
+}
+
+test_an_intermediate_issuer_can_be_revoked()
+{
+	local chain=(-cert "$WORK/app.pem" -cert_chain "$WORK/middle.pem")
+
+	start_tls "client_ca = $WORK/ca.pem"
+	make_certificate "$WORK/middle" middle "$WORK/ca"
+	make_certificate "$WORK/app" app "$WORK/middle"
+	make_certificate "$WORK/forged" app
+	{ revocations ca; revocations middle; cat "$WORK/forged.pem"; } > "$WORK/crl.pem"
+	echo "client_crl = $WORK/crl.pem" >> "$TIDEGATE_STATE.conf"
+	tidegate reload
+	expect_match reply "$(printf 'GET /services HTTP/1.0\r\n\r\n' |
+		openssl s_client -connect "127.0.0.1:$PORT" -quiet "${chain[@]}" \
+			-sess_out "$WORK/session" 2> /dev/null)" '^HTTP/1.1 200'
+	[[ ! -s $WORK/session ]] || fail 'the session could be resumed without its chain'
+	expect_alert 'unknown ca' -cert "$WORK/forged.pem"
+
+	{ revocations ca middle; revocations middle; } > "$WORK/crl.pem"
+	tidegate reload
+	expect_alert 'certificate revoked' "${chain[@]}"
 }
 
 run_cases 2

@@ -43,30 +43,37 @@ static int tg_tls_fail(struct tg_error *error, const char *key,
 		       tg_tls_reason());
 }
 
+/* A certificate in that file must not become an issuer. */
+static bool tg_tls_load_revocations(X509_STORE *store, const char *path)
+{
+	X509_LOOKUP *files = X509_STORE_add_lookup(store, X509_LOOKUP_file());
+
+	X509_STORE_set_flags(store,
+			     X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL);
+	return files && X509_load_crl_file(files, path, X509_FILETYPE_PEM);
+}
+
 static int tg_tls_trust_clients(SSL_CTX *context,
 				const struct tg_tls_config *config,
 				struct tg_error *error)
 {
-	static const unsigned char session_tag[] = "tidegate";
 	X509_STORE *store = SSL_CTX_get_cert_store(context);
 	int mode = SSL_VERIFY_PEER;
 
 	if (!X509_STORE_load_file(store, config->client_ca))
 		return tg_tls_fail(error, "client_ca", config->client_ca);
-	if (config->client_crl[0]) {
-		if (!X509_STORE_load_file(store, config->client_crl))
-			return tg_tls_fail(error, "client_crl",
-					   config->client_crl);
-		X509_STORE_set_flags(store, X509_V_FLAG_CRL_CHECK);
-	}
+	if (config->client_crl[0] &&
+	    !tg_tls_load_revocations(store, config->client_crl))
+		return tg_tls_fail(error, "client_crl", config->client_crl);
 	if (config->require_client_certificate)
 		mode |= SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
 
 	SSL_CTX_set_client_CA_list(context,
 				   SSL_load_client_CA_file(config->client_ca));
 	SSL_CTX_set_verify(context, mode, NULL);
-	SSL_CTX_set_session_id_context(context, session_tag,
-				       sizeof(session_tag));
+	/* A resumed session lacks the chain that a reload must check again. */
+	SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+	SSL_CTX_set_num_tickets(context, 0);
 	return 0;
 }
 
