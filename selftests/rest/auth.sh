@@ -184,7 +184,8 @@ test_a_cached_token_expires_on_time()
 	expect_reply 401 'has expired'
 }
 
-test_pam_vouches_for_external_users()
+# start_pam [LINE]...: the password of each external user is "outside".
+start_pam()
 {
 	mkdir "$WORK/pam"
 	cat > "$WORK/pam/check" <<-'END'
@@ -196,8 +197,13 @@ test_pam_vouches_for_external_users()
 	auth required pam_exec.so expose_authtok quiet $WORK/pam/check
 	account required pam_succeed_if.so quiet user != locked
 	END
-	start_who '[auth]' 'pam_service = gate' "pam_folder = $WORK/pam"
+	start_who '[auth]' 'pam_service = gate' "pam_folder = $WORK/pam" "$@"
 	tidegate user add outsider --external --admin
+}
+
+test_pam_vouches_for_external_users()
+{
+	start_pam
 	tidegate user add locked --external --admin
 
 	LOGIN=outsider:outside call who
@@ -206,6 +212,76 @@ test_pam_vouches_for_external_users()
 		call who
 		expect_reply 401
 	done
+}
+
+test_a_pam_that_cannot_tell_is_no_wrong_password()
+{
+	start_pam 'credential_cache = 1ms'
+	LOGIN=outsider:outside
+	call_often 200
+	cp "$WORK/pam/gate" "$WORK/gate"
+	echo 'auth required pam_debug.so auth=authinfo_unavail' > "$WORK/pam/gate"
+	call_often 503 'cannot be checked just now'
+	LOGIN=outsider:guess call who
+	expect_reply 401
+	cp "$WORK/gate" "$WORK/pam/gate"
+	call_often 200
+}
+
+test_a_pam_that_hangs_holds_up_no_local_user()
+{
+	start_pam 'credential_cache = 1ms'
+	call who
+	LOGIN=outsider:outside call who
+	mkfifo "$WORK/stuck"
+	echo "cat $WORK/stuck" >> "$WORK/pam/check"
+	exec {STUCK}<> "$WORK/stuck"
+	connect
+	printf 'GET /services HTTP/1.0\r\nAuthorization: Basic %s\r\n\r\n' \
+		"$(printf outsider:outside | base64)" >&"$CONN"
+	wait_for 10 counter_is .credential_cache.misses 3
+	call_often 200
+	exec {STUCK}>&-
+	read_reply
+	expect_reply 200
+}
+
+test_a_reload_shortens_the_life_of_old_verdicts()
+{
+	start_pam 'credential_cache = 60m'
+	LOGIN=outsider:outside
+	call_often 200
+	echo false >> "$WORK/pam/check"
+	call_often 200
+	sed -i 's/60m/1ms/' "$TIDEGATE_STATE.conf"
+	tidegate reload
+	call who
+	expect_reply 401
+}
+
+test_another_claim_can_name_the_user()
+{
+	local secret=0123456789abcdef0123456789abcdef
+
+	start_who '[auth]' "jwt_secret = $secret" 'jwt_user_claim = email'
+	call_with "$(token HS256 $secret '{"sub":"admin","email":"app","exp":9999999999}')"
+	expect_rows '[{"u":"app"}]'
+}
+
+test_the_authorization_cache_is_bounded()
+{
+	local i
+
+	start_gateway '[daemon]' 'threads = 1' '[auth]' 'authorization_cache = 300'
+	for i in {1..8}; do
+		publish "s$i" "SELECT $i AS n"
+	done
+	for i in {1..8} 8 1; do
+		call "s$i"
+		expect_rows "[{\"n\":$i}]"
+	done
+	expect_eq misses "$(counter .authorization_cache.misses)" 9
+	expect_between bytes "$(counter .authorization_cache.bytes)" 1 300
 }
 
 run_cases 2

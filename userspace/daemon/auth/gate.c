@@ -4,8 +4,6 @@
 
 #include "daemon/auth/gate.h"
 
-#define TG_MAX_STRANGERS 256 /* some ten seconds of hashing */
-
 struct tg_credential {
 	struct tg_cache_entry entry;
 	char digest[TG_DIGEST_SIZE];
@@ -19,7 +17,6 @@ struct tg_pending {
 	struct tg_gate *gate;
 	struct tg_list logins;
 	bool current; /* the catalog has not been seen to change since */
-	bool was_right;
 	struct tg_check check;
 };
 
@@ -125,27 +122,16 @@ static void tg_pending_returned(struct tg_job *job)
 {
 	struct tg_pending *pending = tg_container_of(job, struct tg_pending,
 						     job);
-	const struct tg_lane *strangers = &pending->gate->verifier->strangers;
-	struct tg_check *check = &pending->check;
 
-	if (check->next == strangers && pending->was_right)
-		check->next = &pending->gate->verifier->renewals;
-	if (check->next == strangers &&
-	    tg_lane_queued(strangers) >= TG_MAX_STRANGERS) {
-		check->next = NULL;
-		check->status =
-			tg_fail(&check->error, -EAGAIN,
-				"too many new passwords wait to be checked");
-	}
-	if (check->next)
-		tg_lane_submit(check->next, job);
+	if (pending->check.next)
+		tg_lane_submit(pending->check.next, job);
 	else
 		tg_pending_conclude(pending);
 }
 
 static struct tg_pending *tg_gate_check(struct tg_gate *gate, struct tg_str key,
 					enum tg_proof_kind kind,
-					struct tg_str proof)
+					struct tg_str proof, bool was_right)
 {
 	struct tg_cache_entry *entry = tg_cache_find(&gate->pending, key);
 	struct tg_pending *pending;
@@ -158,6 +144,7 @@ static struct tg_pending *tg_gate_check(struct tg_gate *gate, struct tg_str key,
 	pending->current = true;
 	tg_list_init(&pending->logins);
 	pending->check.kind = kind;
+	pending->check.was_right = was_right;
 	tg_buf_add(&pending->check.proof, proof);
 	memcpy(pending->check.digest, key.data, key.len);
 	pending->entry.key = (struct tg_str){ pending->check.digest, key.len };
@@ -166,7 +153,7 @@ static struct tg_pending *tg_gate_check(struct tg_gate *gate, struct tg_str key,
 	pending->job = (struct tg_job){ .loop = gate->loop,
 					.work = tg_pending_work,
 					.done = tg_pending_returned };
-	tg_lane_submit(&gate->verifier->lookups, &pending->job);
+	tg_lane_submit(tg_verifier_first_lane(gate->verifier, &pending->check), &pending->job);
 	return pending;
 }
 
@@ -200,7 +187,6 @@ void tg_gate_login(struct tg_gate *gate, struct tg_login *login,
 		}
 	}
 	TG_COUNT(gate->stats.misses, 1);
-	pending = tg_gate_check(gate, key, kind, proof);
-	pending->was_right |= login->was_right;
+	pending = tg_gate_check(gate, key, kind, proof, login->was_right);
 	tg_list_append(&pending->logins, &login->link);
 }

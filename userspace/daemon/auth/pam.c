@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <pthread.h>
 #include <security/pam_appl.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static void tg_pam_skip_delay(int status, unsigned int delay_us, void *context)
 {
 }
 
-bool tg_pam_accepts(const struct tg_auth_config *config, const char *user,
+int tg_pam_check(const struct tg_auth_config *config, const char *user,
 		    const char *password)
 {
 	/* Not every module is safe among threads. */
@@ -51,7 +52,10 @@ bool tg_pam_accepts(const struct tg_auth_config *config, const char *user,
 	} else {
 		tg_log("cannot start the PAM service %s: %s",
 		       config->pam_service, pam_strerror(NULL, status));
+		status = PAM_AUTHINFO_UNAVAIL;
 	}
 	pthread_mutex_unlock(&lock);
-	return status == PAM_SUCCESS;
+	if (status == PAM_AUTHINFO_UNAVAIL || status == PAM_BUF_ERR)
+		return -EAGAIN;
+	return status == PAM_SUCCESS ? 0 : -EPERM;
 }

@@ -49,14 +49,21 @@ int tg_password_hash(struct tg_str password, struct tg_password_hash *hash,
 	return good ? 0 : tg_error_set_errno(error, "cannot hash the password");
 }
 
-bool tg_password_matches(const char *password,
-			 const struct tg_password_hash *hash)
+int tg_password_check(const char *password, const struct tg_password_hash *hash)
 {
+	const size_t len = strlen(hash->text);
 	struct tg_password_hash again;
 
-	return tg_password_crypt(password, hash->text, &again) &&
-	       strlen(again.text) == strlen(hash->text) &&
-	       !CRYPTO_memcmp(again.text, hash->text, strlen(hash->text));
+	if (strlen(password) >= CRYPT_MAX_PASSPHRASE_SIZE)
+		return -EPERM;
+	/* yescrypt reports a lack of memory as it does a hash that is spoilt. */
+	if (!tg_password_crypt(password, hash->text, &again))
+		return crypt_checksalt(hash->text) == CRYPT_SALT_OK ? -EAGAIN :
+								      -EPERM;
+	if (strlen(again.text) != len ||
+	    CRYPTO_memcmp(again.text, hash->text, len))
+		return -EPERM;
+	return 0;
 }
 
 /* Basic authentication ends the name at its first colon. */

@@ -10,8 +10,10 @@
 #define TG_STRANGER_NICENESS 10
 #define TG_THREAD_IDLE_NS (60 * TG_NS_PER_S)
 #define TG_WRONG_MEMORY_NS (2 * TG_NS_PER_S)
-/* With PAM, every refusal takes this long, whoever made it. */
-#define TG_PAM_REFUSAL_NS (250 * TG_NS_PER_MS)
+/* With PAM, every refusal takes as long as PAM's latest, within these. */
+#define TG_MIN_REFUSAL_NS (250 * TG_NS_PER_MS)
+#define TG_MAX_REFUSAL_NS (5 * TG_NS_PER_S)
+#define TG_MAX_STRANGERS 256 /* some ten seconds of hashing */
 
 #define TG_AT(member) offsetof(struct tg_auth_config, member)
 
@@ -37,6 +39,7 @@ const struct tg_option tg_auth_options[] = {
 struct tg_verdict {
 	struct tg_cache_entry entry;
 	char digest[TG_DIGEST_SIZE];
+	uint64_t made_ns;
 	uint64_t expires_ns;
 	char against[];
 };
@@ -51,6 +54,9 @@ static uint64_t tg_verdict_find(struct tg_verifier *verifier,
 				struct tg_cache *cache,
 				const struct tg_check *check)
 {
+	/* A reload may have shortened it. */
+	const uint64_t life_ns =
+		TG_READ_ONCE(verifier->config->credential_cache_ns);
 	const struct tg_cache_entry *entry;
 	uint64_t expires_ns = 0;
 
@@ -62,7 +68,8 @@ static uint64_t tg_verdict_find(struct tg_verifier *verifier,
 			tg_container_of(entry, struct tg_verdict, entry);
 
 		if (strcmp(verdict->against, check->user.password.text) == 0)
-			expires_ns = verdict->expires_ns;
+			expires_ns = TG_MIN(verdict->expires_ns,
+					    verdict->made_ns + life_ns);
 	}
 	pthread_mutex_unlock(&verifier->lock);
 	return expires_ns;
@@ -80,8 +87,9 @@ static void tg_verdict_record(struct tg_verifier *verifier,
 	memcpy(verdict->against, check->user.password.text, size);
 	verdict->entry.key = (struct tg_str){ verdict->digest, TG_DIGEST_SIZE };
 	verdict->entry.cost = 1;
+	verdict->made_ns = tg_now_ns();
 	verdict->expires_ns = right ? check->expires_ns :
-				      tg_now_ns() + TG_WRONG_MEMORY_NS;
+				      verdict->made_ns + TG_WRONG_MEMORY_NS;
 
 	pthread_mutex_lock(&verifier->lock);
 	old = tg_cache_find(&verifier->right, verdict->entry.key);
@@ -113,8 +121,27 @@ static int tg_check_recall(struct tg_verifier *verifier, struct tg_check *check)
 	}
 	if (tg_verdict_find(verifier, &verifier->wrong, check) > now_ns)
 		return tg_check_refuse(check);
-	check->next = right_ns ? &verifier->renewals : &verifier->strangers;
+	check->was_right |= right_ns;
+	if (!check->was_right)
+		check->next = &verifier->strangers;
+	else
+		check->next = check->by_pam ? &verifier->pam_renewals :
+					      &verifier->renewals;
 	return 0;
+}
+
+/* So that the time does not tell PAM's users from the others. */
+static void tg_check_pad_refusal(struct tg_verifier *verifier,
+				 const struct tg_check *check, uint64_t spent_ns)
+{
+	uint64_t due_ns;
+
+	if (check->by_pam)
+		TG_WRITE_ONCE(verifier->pam_ns,
+			      TG_MIN(spent_ns, TG_MAX_REFUSAL_NS));
+	due_ns = TG_MAX(TG_READ_ONCE(verifier->pam_ns), TG_MIN_REFUSAL_NS);
+	if (spent_ns < due_ns)
+		usleep((due_ns - spent_ns) / TG_NS_PER_US);
 }
 
 static int tg_check_hash(struct tg_verifier *verifier, struct tg_check *check)
@@ -122,26 +149,26 @@ static int tg_check_hash(struct tg_verifier *verifier, struct tg_check *check)
 	const char *password = strchr(tg_buf_cstr(&check->proof), ':') + 1;
 	const struct tg_auth_config *config = verifier->config;
 	const uint64_t start_ns = tg_now_ns();
-	const int err = tg_check_recall(verifier, check);
-	uint64_t spent_ns;
-	bool right;
+	int err = tg_check_recall(verifier, check);
 
 	/* Another loop may have asked the same while this one waited. */
 	if (!check->next)
 		return err;
 	check->next = NULL;
 
-	right = check->by_pam ?
-			tg_pam_accepts(config, check->user.identity.name,
-				       password) :
-			tg_password_matches(password, &check->user.password);
+	err = check->by_pam ? tg_pam_check(config, check->user.identity.name,
+					   password) :
+			      tg_password_check(password, &check->user.password);
 	check->expires_ns = tg_now_ns() +
 			    TG_READ_ONCE(config->credential_cache_ns);
-	spent_ns = tg_now_ns() - start_ns;
-	if (!right && config->pam_service[0] && spent_ns < TG_PAM_REFUSAL_NS)
-		usleep((TG_PAM_REFUSAL_NS - spent_ns) / TG_NS_PER_US);
-	tg_verdict_record(verifier, check, right);
-	return right ? 0 : tg_check_refuse(check);
+	/* A stranger must not learn that only some users cannot be checked. */
+	if (err == -EAGAIN && (check->was_right || !check->by_pam))
+		return tg_fail(&check->error, err,
+			       "the password cannot be checked just now");
+	if (err && config->pam_service[0])
+		tg_check_pad_refusal(verifier, check, tg_now_ns() - start_ns);
+	tg_verdict_record(verifier, check, !err);
+	return err ? tg_check_refuse(check) : 0;
 }
 
 static bool tg_check_decode(struct tg_check *check)
@@ -182,7 +209,13 @@ static int tg_check_password(struct tg_verifier *verifier,
 		if (!check->by_pam)
 			check->user.password = verifier->decoy;
 	}
-	return tg_check_recall(verifier, check);
+	err = tg_check_recall(verifier, check);
+	if (check->next != &verifier->strangers ||
+	    tg_lane_queued(check->next) < TG_MAX_STRANGERS)
+		return err;
+	check->next = NULL;
+	return tg_fail(&check->error, -EAGAIN,
+		       "too many new passwords wait to be checked");
 }
 
 /* For one whom an issuer vouches for, and who may know the reason. */
@@ -205,14 +238,6 @@ static int tg_check_token(struct tg_verifier *verifier, struct tg_check *check)
 	struct timespec now;
 	int err;
 
-	/* Like passwords, tokens that were good before go first. */
-	if (!check->next &&
-	    !tg_verdict_find(verifier, &verifier->right, check)) {
-		check->next = &verifier->new_tokens;
-		return 0;
-	}
-	check->next = NULL;
-
 	clock_gettime(CLOCK_REALTIME, &now);
 	now_s = (double)now.tv_sec + (double)now.tv_nsec / TG_NS_PER_S;
 	pthread_rwlock_rdlock(&verifier->trust_lock);
@@ -232,6 +257,21 @@ static int tg_check_token(struct tg_verifier *verifier, struct tg_check *check)
 	}
 	tg_buf_free(&name);
 	return err;
+}
+
+struct tg_lane *tg_verifier_first_lane(struct tg_verifier *verifier,
+				       const struct tg_check *check)
+{
+	const struct tg_str digest = { check->digest, TG_DIGEST_SIZE };
+	bool known = check->was_right || check->kind == TG_PROOF_CERTIFICATE;
+
+	pthread_mutex_lock(&verifier->lock);
+	known = known || tg_cache_find(&verifier->right, digest);
+	pthread_mutex_unlock(&verifier->lock);
+	if (known)
+		return &verifier->lookups;
+	return check->kind == TG_PROOF_TOKEN ? &verifier->new_tokens :
+					       &verifier->newcomers;
 }
 
 void tg_verifier_step(struct tg_verifier *verifier, struct tg_check *check)
@@ -257,10 +297,12 @@ void tg_verifier_init(struct tg_verifier *verifier,
 	*verifier = (struct tg_verifier){
 		.config = config,
 		.catalog = catalog,
-		.known_pool = { "auth", hashers + 1, TG_THREAD_IDLE_NS },
+		.known_pool = { "auth", hashers + 3, TG_THREAD_IDLE_NS },
 		.stranger_pool = { "stranger", hashers + 1, TG_THREAD_IDLE_NS,
 				   TG_STRANGER_NICENESS },
 		.lookups = { .max_running = 1, .max_batch = 16 },
+		.newcomers = { .max_running = 1, .max_batch = 16 },
+		.pam_renewals = { .max_running = 1, .max_batch = 1 },
 		.renewals = { .max_running = hashers, .max_batch = 1 },
 		.strangers = { .max_running = hashers, .max_batch = 1 },
 		.new_tokens = { .max_running = 1, .max_batch = 16 },
@@ -277,7 +319,10 @@ void tg_verifier_init(struct tg_verifier *verifier,
 	tg_pool_init(&verifier->known_pool);
 	tg_pool_init(&verifier->stranger_pool);
 	tg_pool_add_lane(&verifier->known_pool, &verifier->lookups);
+	/* Not among the strangers: it takes the catalog's lock. */
+	tg_pool_add_lane(&verifier->known_pool, &verifier->newcomers);
 	tg_pool_add_lane(&verifier->known_pool, &verifier->renewals);
+	tg_pool_add_lane(&verifier->known_pool, &verifier->pam_renewals);
 	tg_pool_add_lane(&verifier->stranger_pool, &verifier->strangers);
 	tg_pool_add_lane(&verifier->stranger_pool, &verifier->new_tokens);
 }

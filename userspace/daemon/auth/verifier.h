@@ -22,6 +22,7 @@ struct tg_check {
 	enum tg_proof_kind kind;
 	struct tg_buf proof;
 	char digest[TG_DIGEST_SIZE]; /* stands for kind and proof */
+	bool was_right; /* so strangers cannot delay the verdict */
 
 	/* The outcome, unless next names the lane where it goes on. */
 	struct tg_lane *next;
@@ -46,14 +47,17 @@ struct tg_verifier {
 	 */
 	struct tg_pool known_pool;
 	struct tg_pool stranger_pool;
-	struct tg_lane lookups; /* of anything in the catalog */
+	struct tg_lane lookups;	  /* in the catalog, for callers who are known */
+	struct tg_lane newcomers; /* the same for passwords that are new */
 	struct tg_lane renewals;
+	struct tg_lane pam_renewals; /* apart, since a module may be slow */
 	struct tg_lane strangers;
 	struct tg_lane new_tokens;
 
 	pthread_mutex_t lock;
 	struct tg_cache right;
 	struct tg_cache wrong; /* apart, so that they cannot evict the right */
+	uint64_t pam_ns;       /* that its latest refusal took */
 	uint64_t hashes;       /* passwords checked in full */
 
 	pthread_rwlock_t trust_lock;
@@ -72,9 +76,13 @@ void tg_verifier_destroy(struct tg_verifier *verifier);
 void tg_verifier_trust(struct tg_verifier *verifier,
 		       const struct tg_jwt_trust *trust);
 
+/* Where the first step of check belongs. */
+struct tg_lane *tg_verifier_first_lane(struct tg_verifier *verifier,
+				       const struct tg_check *check);
+
 /*
- * Does the next step of check, and blocks. The first is for the lookups lane.
- * Failures are -EPERM, and -EAGAIN for a lost catalog.
+ * Does the next step of check, and blocks. Failures are -EPERM, and -EAGAIN if
+ * there is no telling.
  */
 void tg_verifier_step(struct tg_verifier *verifier, struct tg_check *check);
 
