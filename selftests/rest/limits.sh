@@ -234,4 +234,17 @@ test_an_unhealthy_ratio_gets_a_hint()
 	expect_match report "$(tidegate stats --long)" 'Hint: .*raise package_cache'
 }
 
+test_running_out_of_threads_is_survived()
+{
+	start_busy
+	# No new stack can be mapped.
+	prlimit --pid "$GATEWAY" --as=$(($(memory_kb VmSize) * 1024 + 1000000)):
+	connect
+	post one '' >&"$CONN"
+	wait_for 10 grep -q 'cannot start a thread' "$TIDEGATE_STATE.log"
+	prlimit --pid "$GATEWAY" --as=unlimited:
+	read_reply
+	expect_rows '[{"n":1}]'
+}
+
 run_cases 2

@@ -132,6 +132,10 @@ static void tg_gateway_tick(uv_timer_t *tick)
 	struct tg_gateway *gateway = tg_container_of(tick, struct tg_gateway,
 						     tick);
 
+	tg_pool_retry(&gateway->chores);
+	tg_pool_retry(&gateway->dispatcher.workers);
+	tg_pool_retry(&gateway->verifier.known_pool);
+	tg_pool_retry(&gateway->verifier.stranger_pool);
 	tg_dispatcher_sweep(&gateway->dispatcher);
 	/* A revoke may have been missed, so nothing cached can be trusted. */
 	if (!tg_catalog_is_fresh(&gateway->catalog))

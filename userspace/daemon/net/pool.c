@@ -3,7 +3,6 @@
  * One thread at a time is woken. If work is left once it has taken its own,
  * it wakes the next, so a burst of short jobs does not wake a thread for each.
  */
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -88,13 +87,13 @@ static void tg_pool_spawn(struct tg_pool *pool)
 	pthread_t thread;
 	const int err = pthread_create(&thread, NULL, tg_pool_thread, pool);
 
-	if (err) {
-		/* The others will get to the job; with none, nothing can. */
-		if (stats->threads)
-			return;
-		tg_log("cannot start a thread: %s", strerror(err));
-		abort();
-	}
+	/* Another thread, or tg_pool_retry(), will get to the job. */
+	if (err && !pool->starved)
+		tg_log("cannot start a thread: %s; raise the limit on tasks",
+		       strerror(err));
+	TG_WRITE_ONCE(pool->starved, err != 0);
+	if (err)
+		return;
 	pthread_detach(thread);
 	pool->seekers++;
 	stats->created++;
@@ -232,6 +231,16 @@ void tg_pool_resize(struct tg_pool *pool, unsigned int max_threads,
 	pool->idle_ns = idle_ns;
 	while (pool->stats.idle)
 		tg_pool_rouse(pool);
+	if (tg_pool_next_lane(pool))
+		tg_pool_summon(pool);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void tg_pool_retry(struct tg_pool *pool)
+{
+	if (!TG_READ_ONCE(pool->starved))
+		return;
+	pthread_mutex_lock(&pool->lock);
 	if (tg_pool_next_lane(pool))
 		tg_pool_summon(pool);
 	pthread_mutex_unlock(&pool->lock);

@@ -54,6 +54,7 @@ struct tg_pool {
 	struct tg_list running;	 /* jobs */
 	struct tg_list sleepers; /* latest first, so that the others age */
 	unsigned int seekers;	 /* threads that are about to look for work */
+	bool starved;		 /* the latest thread could not be started */
 	bool stopping;
 	struct tg_pool_stats stats;
 };
@@ -66,6 +67,9 @@ void tg_pool_destroy(struct tg_pool *pool);
 /* Threads past the new limit end once their work is done. */
 void tg_pool_resize(struct tg_pool *pool, unsigned int max_threads,
 		    uint64_t idle_ns);
+
+/* Starts a thread that the system has refused. Call it now and then. */
+void tg_pool_retry(struct tg_pool *pool);
 
 void tg_pool_add_lane(struct tg_pool *pool, struct tg_lane *lane);
 
