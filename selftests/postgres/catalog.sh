@@ -159,5 +159,23 @@ test_the_catalog_s_server_restarts()
 	wait_for 30 answers 200 one
 }
 
+# Not timed: they are all refused, though the lock would go before the second's turn ends.
+test_callers_do_not_wait_in_turn_for_a_locked_catalog()
+{
+	local n callers=()
+
+	start_pair
+	spawn postgres_sql 'BEGIN; LOCK tidegate_users; SELECT pg_sleep(18)'
+	wait_for 30 prints 1 postgres_sql \
+		"SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+	for n in 1 2 3 4; do
+		LOGIN=app:guess$n answers 503 one &
+		callers+=($!)
+	done
+	for n in "${callers[@]}"; do
+		wait "$n"
+	done
+}
+
 start_postgres
 run_cases 2

@@ -7,6 +7,8 @@
 #define TG_CATALOG_PACKAGES 64
 #define TG_CATALOG_MAX_ARGS 16
 #define TG_CATALOG_TIME_LIMIT_NS (10 * TG_NS_PER_S)
+/* After that, those who have waited meanwhile do not each wait as long. */
+#define TG_CATALOG_GIVE_UP_NS TG_NS_PER_S
 #define TG_CATALOG_FRESH_NS (750 * TG_NS_PER_MS)
 
 /*
@@ -72,6 +74,8 @@ static int tg_txn_attempt(struct tg_txn *txn, const char *sql,
 	struct tg_package *package;
 	int err = 0;
 
+	if (tg_now_ns() < catalog->given_up_ns)
+		return -ECANCELED;
 	if (!catalog->session)
 		err = tg_db_session_open(&catalog->database, TG_ROLE_PLAIN, run,
 					 &catalog->session);
@@ -117,6 +121,8 @@ int64_t tg_txn_run(struct tg_txn *txn, const char *sql,
 	err = tg_txn_attempt(txn, sql, args, &run);
 	if (err == -ECONNRESET && !txn->started && !txn->rows)
 		err = tg_txn_attempt(txn, sql, args, &run);
+	if (err && tg_run_overdue(&run))
+		txn->catalog->given_up_ns = tg_now_ns() + TG_CATALOG_GIVE_UP_NS;
 	txn->started = true;
 	txn->row = NULL;
 	if (!err)

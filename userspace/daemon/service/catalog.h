@@ -14,6 +14,7 @@ struct tg_catalog {
 	pthread_mutex_t lock; /* held from tg_txn_begin() to tg_txn_end() */
 	struct tg_db_session *session;
 	int64_t stored_generation;
+	uint64_t given_up_ns; /* until then, statements fail at once */
 };
 
 /*
