@@ -88,4 +88,36 @@ test_a_late_error_is_still_an_error()
 	expect_reply 500 'SQLCODE=-802'
 }
 
+test_a_slow_reader_pins_no_large_value()
+{
+	local before
+
+	start_gateway
+	publish huge "SELECT hex(zeroblob(:n)) AS v"
+	call huge '{"n":1}'
+	before=$(memory_kb VmRSS)
+	connect
+	post huge '{"n":50000000}' >&"$CONN"
+	wait_for 30 counter_is .requests.total 2
+	expect_between 'growth in KiB' $(($(memory_kb VmRSS) - before)) -9999 20000
+	exec {CONN}>&-
+}
+
+test_spools_leave_descriptors_for_administration()
+{
+	local i
+
+	ulimit -n 200
+	start_large 'max_workers = 2' '[daemon]' 'threads = 1' 'stop_timeout = 0'
+	for ((i = 0; i < 12; i++)); do
+		connect
+		post large '{"n":9000}' >&"$CONN"
+	done
+	wait_for 30 counter_is .requests.total 12
+	call large '{"n":9000}'
+	expect_reply 503 'too many large replies'
+	call one
+	expect_rows '[{"n":1}]'
+}
+
 run_cases 2

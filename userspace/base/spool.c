@@ -14,10 +14,18 @@ static int tg_spool_create(struct tg_spool *spool, struct tg_spool_space *space,
 {
 	char path[PATH_MAX];
 
+	if (TG_ATOMIC_ADD(space->files, 1) > TG_READ_ONCE(space->max_files)) {
+		TG_ATOMIC_SUB(space->files, 1);
+		return tg_fail(
+			error, -EMFILE,
+			"too many large replies wait to be sent, for the limit of open files");
+	}
 	snprintf(path, sizeof(path), "%s/spool.XXXXXX", space->folder);
 	spool->fd = mkostemp(path, O_CLOEXEC);
-	if (spool->fd < 0)
+	if (spool->fd < 0) {
+		TG_ATOMIC_SUB(space->files, 1);
 		return tg_error_set_errno(error, "cannot spool the reply");
+	}
 	unlink(path);
 	spool->space = space;
 	return 0;
@@ -43,6 +51,7 @@ int tg_spool_spill(struct tg_spool *spool, struct tg_spool_space *space,
 {
 	struct tg_buf *tail = &spool->tail;
 	const size_t len = tail->len - 1;
+	char last;
 	int err;
 
 	if (tail->failed)
@@ -61,8 +70,10 @@ int tg_spool_spill(struct tg_spool *spool, struct tg_spool_space *space,
 			"replies that wait to be sent fill max_spool (%s)",
 			tg_format_size(TG_READ_ONCE(space->max_bytes)).text);
 	err = tg_spool_write(spool, (struct tg_str){ tail->data, len }, error);
-	tail->data[0] = tail->data[len];
-	tail->len = 1;
+	last = tail->data[len];
+	/* One huge value must not leave its room to a slow reader. */
+	tg_buf_reset(tail, 2 * TG_SPOOL_MEMORY);
+	tg_buf_add_char(tail, last);
 	return err;
 }
 
@@ -95,6 +106,7 @@ void tg_spool_reset(struct tg_spool *spool, size_t keep)
 {
 	if (spool->space) {
 		TG_ATOMIC_SUB(spool->space->bytes, spool->file_len);
+		TG_ATOMIC_SUB(spool->space->files, 1);
 		close(spool->fd);
 		spool->space = NULL;
 		spool->file_len = 0;

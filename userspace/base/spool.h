@@ -11,7 +11,9 @@
 struct tg_spool_space {
 	const char *folder;
 	uint64_t max_bytes; /* of all spools together; 0: no limit */
+	uint64_t max_files;
 	uint64_t bytes;
+	uint64_t files;
 };
 
 /*

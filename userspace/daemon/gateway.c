@@ -18,6 +18,8 @@
 #define TG_RESERVED_FILES 48
 #define TG_FILES_PER_THREAD 8
 #define TG_FILES_PER_WORKER 3
+/* And for the files of large replies. */
+#define TG_CONNECTIONS_PER_SPOOL 16
 
 /* A message from the main thread to a shard. */
 struct tg_notice {
@@ -180,12 +182,17 @@ static void tg_gateway_limit_connections(struct tg_gateway *gateway)
 		TG_FILES_PER_THREAD *
 			(gateway->shard_count + config->database_count) +
 		TG_FILES_PER_WORKER * config->rest.dispatch.max_workers;
+	const uint64_t both = wanted + (tg_bus_is_on(&gateway->bus) ?
+						config->bus.max_client_conns :
+						0);
 	const uint64_t files = tg_raise_file_limit(
-		wanted + reserve +
-		(tg_bus_is_on(&gateway->bus) ? config->bus.max_client_conns :
-					       0));
-	const uint64_t room = files - TG_MIN(reserve, files * 3 / 4);
+		both + both / TG_CONNECTIONS_PER_SPOOL + 1 + reserve);
+	const uint64_t spare = files - TG_MIN(reserve, files * 3 / 4);
+	const uint64_t spools = spare / (TG_CONNECTIONS_PER_SPOOL + 1);
+	const uint64_t room = spare - spools;
 
+	/* Each worker's reserve has one too. */
+	gateway->max_spools = spools + config->rest.dispatch.max_workers;
 	TG_WRITE_ONCE(rest->max_connections, TG_MIN(wanted, room));
 	TG_WRITE_ONCE(rest->max_together, room);
 	TG_WRITE_ONCE(bus->max_together, room);
@@ -197,7 +204,7 @@ static void tg_gateway_limit_connections(struct tg_gateway *gateway)
 void tg_gateway_configure(struct tg_gateway *gateway)
 {
 	tg_gateway_limit_connections(gateway);
-	tg_dispatcher_configure(&gateway->dispatcher);
+	tg_dispatcher_configure(&gateway->dispatcher, gateway->max_spools);
 	tg_gateway_datapath_changed(&gateway->datapath);
 }
 
@@ -348,7 +355,7 @@ int tg_gateway_open(struct tg_gateway *gateway,
 		err = tg_dispatcher_open(&gateway->dispatcher,
 					 &config->rest.dispatch,
 					 config->databases,
-					 config->database_count, error);
+					 config->database_count, gateway->max_spools, error);
 	for (unsigned int i = 0; !err && i < gateway->shard_count; i++)
 		err = tg_shard_open(&gateway->shards[i], gateway, error);
 	if (!err)

@@ -36,6 +36,7 @@ struct tg_gateway {
 	struct tg_config_source source; /* its paths are absolute */
 	struct tg_config *config;
 	uint64_t started_ns;
+	uint64_t max_spools; /* that the limit of open files has room for */
 	bool stopping;
 
 	struct tg_datapath datapath;

@@ -137,10 +137,13 @@ static void tg_request_stream(struct tg_request *request)
 	}
 	request->streamed += out->len - before;
 	tg_conn_flush(&client->conn);
-	if (request->streamed == tg_spool_len(spool))
+	if (request->streamed == tg_spool_len(spool)) {
 		tg_request_sent(request);
-	else
-		tg_client_await_progress(client);
+		return;
+	}
+	tg_buf_reset(&request->http.body, TG_SPARE_BYTES);
+	tg_params_reset(&request->call.params, TG_SPARE_BYTES);
+	tg_client_await_progress(client);
 }
 
 static void tg_request_account(struct tg_request *request,
@@ -300,6 +303,21 @@ static void tg_client_retire(struct tg_timeout *timeout)
 	tg_conn_close(&client->conn);
 }
 
+/* The socket may still hold the end of a reply, for a client that is slow. */
+static void tg_client_idled(struct tg_timeout *timeout)
+{
+	struct tg_client *client = tg_client_at(timeout);
+	const uint64_t delivered = tg_conn_delivered(&client->conn);
+
+	if (delivered == client->conn.bytes_sent ||
+	    delivered == client->delivered) {
+		tg_client_retire(timeout);
+		return;
+	}
+	client->delivered = delivered;
+	tg_timeout_start(timeout, &client->server->idle);
+}
+
 static bool tg_client_is_inactive(const struct tg_client *client)
 {
 	return !client->request && !client->conn.out.len &&
@@ -427,7 +445,7 @@ void tg_rest_server_start(struct tg_rest_server *server)
 
 	tg_list_init(&server->clients);
 	tg_list_init(&server->spare_requests);
-	tg_timeouts_init(&server->idle, loop, 0, tg_client_retire);
+	tg_timeouts_init(&server->idle, loop, 0, tg_client_idled);
 	tg_timeouts_init(&server->arriving, loop, 0, tg_client_too_slow);
 	tg_timeouts_init(&server->sending, loop, 0,
 			 tg_client_look_for_progress);

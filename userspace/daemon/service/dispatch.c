@@ -57,7 +57,7 @@ static void tg_target_add_lane(struct tg_target *target, struct tg_pool *pool,
 int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 		       const struct tg_dispatch_config *config,
 		       const struct tg_database_config *databases,
-		       unsigned int count, struct tg_error *error)
+		       unsigned int count, uint64_t max_spools, struct tg_error *error)
 {
 	struct tg_pool *pool = &dispatcher->workers;
 
@@ -66,7 +66,7 @@ int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 		.workers = { .name = "worker",
 			     .max_threads = config->max_workers,
 			     .idle_ns = config->worker_idle_ns },
-		.space = { .folder = ".", .max_bytes = config->max_spool },
+		.space = { ".", config->max_spool, max_spools },
 		.targets = tg_zalloc(count * sizeof(struct tg_target)),
 		.target_count = count,
 	};
@@ -89,13 +89,14 @@ int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 	return 0;
 }
 
-void tg_dispatcher_configure(struct tg_dispatcher *dispatcher)
+void tg_dispatcher_configure(struct tg_dispatcher *dispatcher, uint64_t max_spools)
 {
 	const struct tg_dispatch_config *config = dispatcher->config;
 
 	tg_pool_resize(&dispatcher->workers, config->max_workers,
 		       config->worker_idle_ns);
 	TG_WRITE_ONCE(dispatcher->space.max_bytes, config->max_spool);
+	TG_WRITE_ONCE(dispatcher->space.max_files, max_spools);
 }
 
 void tg_dispatcher_close(struct tg_dispatcher *dispatcher)
