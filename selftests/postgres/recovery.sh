@@ -265,5 +265,28 @@ test_no_message_shows_the_password()
 	! grep hush "$TIDEGATE_STATE.log" || fail "the log has the password"
 }
 
+test_a_locked_table_holds_up_only_descriptions()
+{
+	local waiting="wait_event_type = 'Lock'" n
+
+	start_with 'CREATE TABLE a (n int)'
+	publish a 'SELECT n FROM a'
+	publish b 'SELECT 1 AS after_a'
+	spawn postgres_sql 'BEGIN; LOCK a; SELECT pg_sleep(600)'
+	wait_for 30 prints 1 postgres_sql "SELECT count(*) FROM pg_stat_activity
+		WHERE wait_event = 'PgSleep' AND datname = current_database()"
+	for n in 1 2 3 4; do
+		curl -sS --noproxy '*' -u "$LOGIN" -o "$WORK/api.$n" "$URL/openapi.json" &
+	done
+	wait_for 30 prints 4 backends "$waiting"
+	request /services
+	expect_reply 200
+	expect_eq 'descriptions that still wait' "$(backends "$waiting")" 4
+
+	postgres_admin "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE $waiting AND datname = 'case_$BASHPID'" > /dev/null
+	wait_for 30 grep -q after_a "$WORK/api.4"
+}
+
 start_postgres
 run_cases 2

@@ -181,6 +181,8 @@ test_other_origins_need_leave()
 	expect_match preflight "$HEADERS" 'Allow-Origin: https://b.example.*Allow-Headers: authorization,content-type'
 	LOGIN=app:wrong call echo '{"v":1}' -H 'Origin: https://a.example'
 	expect_match refusal "$HEADERS" '401.*Allow-Origin: https://a.example'
+	call echo '{"v":1}' -H 'Origin: https://a.example' -H 'Content-Length: 9999999'
+	expect_match refusal "$HEADERS" '413.*Allow-Origin: https://a.example'
 	call echo '{"v":1}' -H 'Origin: https://c.example'
 	expect_reply 403 'https://c.example is not in cors_origins'
 	call echo '{"v":1}' -H "Origin: $URL"

@@ -51,6 +51,10 @@ test_requests_and_large_replies()
 	expect_match URL "$URL" '^https://'
 	call who
 	expect_rows '[{"u":"app"}]'
+	call who '' -H "Origin: $URL"
+	expect_reply 200
+	call who '' -H "Origin: ${URL/https/http}"
+	expect_reply 403
 	publish many "$(counting 300000) SELECT n, length(:pad) AS pad FROM t"
 	printf '{"pad":"%0500000d"}' 0 > "$WORK/body"
 	call many "@$WORK/body" --limit-rate 20M

@@ -244,7 +244,7 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 
 static void tg_gateway_open_chores(struct tg_gateway *gateway)
 {
-	struct tg_lane *const lanes[] = { &gateway->rest_chores,
+	struct tg_lane *const lanes[] = { &gateway->rest_chores, &gateway->inspections,
 					  &gateway->control_chores,
 					  &gateway->routines };
 
@@ -333,6 +333,7 @@ int tg_gateway_open(struct tg_gateway *gateway,
 		.catalog = &gateway->catalog,
 		.dispatcher = &gateway->dispatcher,
 		.chores = &gateway->rest_chores,
+		.inspections = &gateway->inspections,
 		.datapath = &gateway->datapath,
 		.pages = tg_monitor_pages,
 		.page_context = gateway,

@@ -52,6 +52,7 @@ struct tg_gateway {
 
 	struct tg_pool chores;
 	struct tg_lane rest_chores;
+	struct tg_lane inspections;
 	struct tg_lane control_chores;
 	struct tg_lane routines;
 	struct tg_routine poll_catalog;

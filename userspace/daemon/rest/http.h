@@ -130,4 +130,12 @@ bool tg_url_skip_scheme(struct tg_str *url);
 tg_must_check bool tg_url_decode(struct tg_buf *out, struct tg_str text);
 void tg_url_encode(struct tg_buf *out, struct tg_str text);
 
+/* Without its parameters; empty if the request names none. */
+static inline struct tg_str tg_http_media_type(const struct tg_http *http)
+{
+	struct tg_str type = tg_http_get(http, TG_HTTP_CONTENT_TYPE);
+
+	return tg_str_trim(tg_str_cut(&type, ';'));
+}
+
 #endif /* TG_HTTP_H */

@@ -84,38 +84,12 @@ static void tg_reply_refresh_headers(struct tg_rest_server *server)
 			      (uintmax_t)(server->retention_ns / TG_NS_PER_S));
 }
 
-/* llhttp lets no control character into a value, so it is safe to repeat. */
-static void tg_reply_echo(struct tg_buf *out, const char *name,
+void tg_reply_echo(struct tg_buf *out, const char *name,
 			  struct tg_str value)
 {
 	if (value.len)
 		tg_buf_printf(out, "%s: %.*s\r\n", name, (int)value.len,
 			      value.data);
-}
-
-static void tg_reply_write_cors(const struct tg_request *request,
-				struct tg_buf *out)
-{
-	const struct tg_http *http = &request->http;
-
-	/* What is open to every page never gets the browser's own logins. */
-	if (strcmp(TG_READ_ONCE(request->server->rest->config->cors_origins),
-		   "*") == 0) {
-		tg_buf_add(out, TG_STR("Access-Control-Allow-Origin: *\r\n"));
-	} else {
-		tg_reply_echo(out, "Access-Control-Allow-Origin",
-			      tg_http_get(http, TG_HTTP_ORIGIN));
-		tg_buf_add(
-			out,
-			TG_STR("Access-Control-Allow-Credentials: true\r\n"));
-	}
-	tg_buf_add(out, TG_STR("Vary: Origin\r\n"));
-	if (http->parser.method != HTTP_OPTIONS)
-		return;
-	tg_buf_add(out, TG_STR("Access-Control-Allow-Methods: GET, POST\r\n"
-			       "Access-Control-Max-Age: 600\r\n"));
-	tg_reply_echo(out, "Access-Control-Allow-Headers",
-		      tg_http_get(http, TG_HTTP_CORS_HEADERS));
 }
 
 static void tg_reply_write_challenge(const struct tg_request *request,
@@ -147,7 +121,7 @@ void tg_reply_write_head(struct tg_request *request, enum tg_http_status status,
 				tg_buf_str(&server->keep_alive_headers));
 
 	if (request->cross_origin)
-		tg_reply_write_cors(request, out);
+		tg_cors_write(request, out);
 	if (request->allow)
 		tg_reply_echo(out, "Allow", tg_str(request->allow));
 	if (status == TG_HTTP_UNAUTHORIZED)

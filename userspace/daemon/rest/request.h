@@ -81,7 +81,28 @@ void tg_access_log_add(struct tg_request *request, enum tg_http_status status,
 		       uint64_t spent_ns);
 void tg_access_log_flush(struct tg_deferred *deferred);
 
+/* chore.c: each ends in tg_reply(). */
+
+void tg_chore_start(struct tg_request *request,
+		    enum tg_http_status (*chore)(struct tg_request *));
+
+/* For one that asks a database, whose locks must not hold up the others. */
+void tg_inspection_start(struct tg_request *request,
+			 enum tg_http_status (*chore)(struct tg_request *));
+
+/* cors.c */
+
+/* Sets cross_origin. */
+void tg_cors_look_up(struct tg_request *request);
+
+/* Does that too. On failure the reply is described, and status is set. */
+tg_must_check bool tg_cors_admits(struct tg_request *request);
+void tg_cors_write(const struct tg_request *request, struct tg_buf *out);
+
 /* reply.c */
+
+/* llhttp lets no control character into a value, so it is safe to repeat. */
+void tg_reply_echo(struct tg_buf *out, const char *name, struct tg_str value);
 
 void tg_reply_write_head(struct tg_request *request, enum tg_http_status status,
 			 struct tg_buf *out);

@@ -34,17 +34,9 @@ static void tg_refuse_method(struct tg_request *request, const char *allow)
 		       llhttp_method_name(request->http.parser.method), allow);
 }
 
-/* Without its parameters; empty if the request names none. */
-static struct tg_str tg_request_media_type(const struct tg_request *request)
-{
-	struct tg_str type = tg_http_get(&request->http, TG_HTTP_CONTENT_TYPE);
-
-	return tg_str_trim(tg_str_cut(&type, ';'));
-}
-
 static bool tg_request_has_json_type(struct tg_request *request)
 {
-	const struct tg_str type = tg_request_media_type(request);
+	const struct tg_str type = tg_http_media_type(&request->http);
 	const struct tg_str coding = tg_http_get(&request->http,
 						 TG_HTTP_CONTENT_ENCODING);
 
@@ -83,46 +75,6 @@ bool tg_request_json(struct tg_request *request, struct tg_json *object)
 	else
 		return true;
 	return false;
-}
-
-static void tg_chore_work(struct tg_job *job)
-{
-	struct tg_request *request = tg_container_of(job, struct tg_request,
-						     job);
-
-	request->status = request->chore(request);
-}
-
-static void tg_chore_done(struct tg_job *job)
-{
-	struct tg_request *request = tg_container_of(job, struct tg_request,
-						     job);
-
-	tg_reply(request, request->status);
-}
-
-static void tg_chore_start(struct tg_request *request,
-			   enum tg_http_status (*chore)(struct tg_request *))
-{
-	const struct tg_rest *rest = request->server->rest;
-	const char *base_url = TG_READ_ONCE(rest->config->base_url);
-	struct tg_str host = tg_http_get(&request->http, TG_HTTP_HOST);
-	const struct tg_address_text own =
-		tg_address_format(&rest->listener.addresses.list[0]);
-
-	if (!host.len)
-		host = tg_str(own.text);
-	if (base_url[0])
-		tg_buf_add(&request->base_url, tg_str(base_url));
-	else
-		tg_buf_printf(&request->base_url, "http%s://%.*s",
-			      rest->tls ? "s" : "", (int)host.len, host.data);
-
-	request->chore = chore;
-	request->job = (struct tg_job){ .loop = request->server->loop,
-					.work = tg_chore_work,
-					.done = tg_chore_done };
-	tg_lane_submit(rest->chores, &request->job);
 }
 
 static void tg_call_answered(struct tg_call *call)
@@ -234,7 +186,7 @@ static void tg_service_found(struct tg_lookup *lookup)
 		tg_reply_error(request, tg_http_status_of(lookup->status), "%s",
 			       lookup->error.text);
 	else if (tg_request_reads(request))
-		tg_chore_start(request, tg_describe_service);
+		tg_inspection_start(request, tg_describe_service);
 	else
 		tg_route_call(request);
 }
@@ -350,9 +302,10 @@ static void tg_route_document(struct tg_request *request, struct tg_str path)
 		tg_reply_error(request, TG_HTTP_FORBIDDEN,
 			       "%s is for administrators; log in as one",
 			       page->path);
+	else if (page->path)
+		tg_chore_start(request, tg_write_page);
 	else
-		tg_chore_start(request,
-			       page->path ? tg_write_page : tg_describe_api);
+		tg_inspection_start(request, tg_describe_api);
 }
 
 static void tg_route_known_caller(struct tg_request *request)
@@ -416,24 +369,6 @@ static void tg_authenticate(struct tg_request *request)
 	tg_gate_login(request->server->gate, &request->login, kind, proof);
 }
 
-/* A browser sends its saved logins on behalf of any page that asks it to. */
-static bool tg_origin_is_allowed(struct tg_request *request)
-{
-	const struct tg_rest_config *config = request->server->rest->config;
-	struct tg_str origin = tg_http_get(&request->http, TG_HTTP_ORIGIN);
-	struct tg_str allowed = tg_str(TG_READ_ONCE(config->cors_origins)),
-		      word;
-
-	while ((word = tg_str_word(&allowed)).len)
-		if (tg_str_equal_nocase(word, origin) ||
-		    tg_str_equal(word, TG_STR("*")))
-			request->cross_origin = true;
-	return request->cross_origin ||
-	       (tg_url_skip_scheme(&origin) &&
-		tg_str_equal_nocase(origin,
-				    tg_http_get(&request->http, TG_HTTP_HOST)));
-}
-
 const char *tg_rest_fault(const struct tg_rest *rest)
 {
 	if (!tg_catalog_is_fresh(rest->catalog))
@@ -470,32 +405,14 @@ static bool tg_certificate_has_lapsed(struct tg_request *request)
 	return !tg_tls_peer_still_holds(tls, ssl);
 }
 
-/* Such a POST needs no preflight, so it can come with the browser's login. */
-static bool tg_is_blind_post(const struct tg_request *request)
-{
-	return request->cross_origin && tg_request_is(request, HTTP_POST) &&
-	       strcmp(TG_READ_ONCE(request->server->rest->config->cors_origins),
-		      "*") == 0 &&
-	       !tg_str_equal_nocase(tg_request_media_type(request),
-				    TG_STR("application/json"));
-}
-
 void tg_route(struct tg_request *request)
 {
 	struct tg_str target = tg_request_path(request);
 	const struct tg_str path = tg_str_cut(&target, '?');
 	const bool readiness = tg_str_equal(path, TG_STR("/readyz"));
 
-	if (tg_http_has(&request->http, TG_HTTP_ORIGIN) &&
-	    !tg_origin_is_allowed(request))
-		tg_reply_error(request, TG_HTTP_FORBIDDEN,
-			       "the origin %.*s is not in cors_origins",
-			       TG_STR_ARG(tg_http_get(&request->http,
-						      TG_HTTP_ORIGIN)));
-	else if (tg_is_blind_post(request))
-		tg_reply_error(
-			request, TG_HTTP_BAD_MEDIA_TYPE,
-			"a POST from another origin must have the Content-Type application/json");
+	if (!tg_cors_admits(request))
+		tg_reply(request, request->status);
 	else if (tg_certificate_has_lapsed(request))
 		tg_reply_error(request, TG_HTTP_UNAUTHORIZED,
 			       "the client certificate is no longer trusted");

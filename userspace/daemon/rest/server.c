@@ -270,6 +270,8 @@ static size_t tg_client_input(struct tg_conn *conn, struct tg_str bytes)
 		request->state = TG_REQUEST_WORKING;
 		if (progress == TG_HTTP_REFUSED) {
 			request->http.complete = false;
+			if (request->http.refusal == TG_HTTP_BODY_TOO_LARGE)
+				tg_cors_look_up(request);
 			tg_reply_error(request, request->http.refusal, "%s",
 				       request->http.error.text);
 		} else {

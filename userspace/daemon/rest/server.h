@@ -42,7 +42,8 @@ struct tg_rest {
 	struct tg_tls *tls; /* NULL: plain HTTP */
 	struct tg_catalog *catalog;
 	struct tg_dispatcher *dispatcher;
-	struct tg_lane *chores; /* for creating and describing services */
+	struct tg_lane *chores;
+	struct tg_lane *inspections; /* those that describe services */
 	const struct tg_datapath *datapath;
 	const struct tg_page *pages;
 	void *page_context;

@@ -38,6 +38,10 @@ int tg_inspect(struct tg_inspector *inspector, const struct tg_service *service,
 	if (!target)
 		return -EINVAL;
 	session = &inspector->sessions[target - inspector->dispatcher->targets];
+	if (*session && (*session)->handle->broken) {
+		tg_db_session_close(*session);
+		*session = NULL;
+	}
 	if (*session)
 		tg_cache_clear(&(*session)->packages);
 	else
