@@ -39,6 +39,8 @@ TEST(parameters_are_told_from_text)
 		  "a service is one statement, but more follows the semicolon" },
 		{ &lite, "SELECT /* x",
 		  "the quote or comment that starts with /* x never ends" },
+		{ &postgres, "SELECT :P1, ?",
+		  "P1, P2 and so on are the names of the ?; rename the :P parameters" },
 	};
 
 	for (size_t i = 0; i < TG_ARRAY_SIZE(cases); i++) {

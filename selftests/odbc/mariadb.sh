@@ -300,6 +300,10 @@ test_a_service_names_no_file()
 	start_with "$TABLE"
 	expect_failure 1 'cannot reach files' publish x "SELECT load_file('a')"
 	expect_failure 1 'cannot reach files' publish x "SELECT 1 INTO OUTFILE 'a'"
+	expect_failure 1 'write its SQL plainly' publish x "SELECT /*! load_file('a') */"
+	mariadb_sql 'CREATE TABLE dblink_log (n int)'
+	try_sql 'INSERT INTO dblink_log (n) VALUES (1)'
+	expect_reply 200
 }
 
 test_a_commit_that_is_lost_is_not_run_again()

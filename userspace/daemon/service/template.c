@@ -36,6 +36,7 @@ struct tg_scanner {
 	const char *at;
 	struct tg_buf out;
 	unsigned int unnamed; /* the ? so far */
+	bool numbered;	      /* a :name is P and a digit */
 	bool has_verb;
 };
 
@@ -151,6 +152,7 @@ static int tg_scan_token(struct tg_scanner *scanner)
 	if (tg_is_named_marker(scanner)) {
 		const struct tg_str word = tg_word_at(at + 1);
 
+		scanner->numbered |= at[1] == 'P' && isdigit((unsigned char)at[2]);
 		return tg_scan_marker(scanner, word.data + word.len, word,
 				      TG_REGISTERS);
 	}
@@ -202,6 +204,9 @@ int tg_template_parse(struct tg_template *template, const char *sql,
 	*template = (struct tg_template){ .markers = markers };
 	while (!err && *scanner.at)
 		err = tg_scan_token(&scanner);
+	if (!err && scanner.numbered && scanner.unnamed)
+		err = tg_fail(error, -EINVAL,
+			      "P1, P2 and so on are the names of the ?; rename the :P parameters");
 	if (!err && scanner.out.failed)
 		err = tg_fail(error, -ENOMEM, "no memory for the statement");
 
