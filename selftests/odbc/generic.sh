@@ -68,5 +68,26 @@ test_a_time_limit_rolls_back()
 	expect_eq rows "$(value 'SELECT count(*) FROM a')" 0
 }
 
+test_a_change_may_start_with_with()
+{
+	start_with 'CREATE TABLE a (n int)'
+	try_sql 'WITH w AS (VALUES (1), (2)) INSERT INTO a TABLE w'
+	expect_reply 200 '"Update Count":2,'
+}
+
+test_an_altered_table_and_a_restart()
+{
+	start_postgres
+	start_with 'CREATE TABLE a AS SELECT 1 AS n'
+	publish all 'SELECT * FROM a WHERE n = :n'
+	call all '{"n":1}'
+	postgres_sql 'ALTER TABLE a ADD m int DEFAULT 2'
+	call all '{"n":1}'
+	expect_rows '[{"n":1,"m":2}]'
+	postgres_ctl restart -m immediate
+	call all '{"n":1}'
+	expect_rows '[{"n":1,"m":2}]'
+}
+
 start_postgres
 run_cases 1

@@ -360,5 +360,45 @@ test_bad_settings_are_explained()
 	! grep hush "$TIDEGATE_STATE.log" || fail "the log has the password"
 }
 
+test_a_procedure_that_fails_in_a_later_result_is_rolled_back()
+{
+	start_with "$TABLE // CREATE PROCEDURE p() BEGIN INSERT INTO a VALUES (1); SELECT 1;
+		SELECT (SELECT seq FROM seq_1_to_2 WHERE seq <= t.seq) x FROM seq_1_to_2 t; END"
+	expect_sqlcode -811 'CALL p()'
+	expect_count 0
+}
+
+test_a_number_does_not_match_text()
+{
+	local token
+
+	start_with "CREATE TABLE a SELECT 'hush' AS token UNION SELECT '1hush'" 'max_sessions = 1'
+	publish find 'SELECT token FROM a WHERE token = :token'
+	publish drop 'DELETE FROM a WHERE token = :token'
+	publish sloppy 'SELECT token + 0 AS n FROM a'
+	publish next 'SELECT :n + 1 AS n'
+	for token in 0 1 false 0.0; do
+		for name in find drop; do
+			call $name "{\"token\":$token}"
+			expect_reply 500 'SQLCODE=-420.*is used as one Error'
+		done
+	done
+	expect_count 2
+	call find '{"token":"hush"}'
+	expect_rows '[{"token":"hush"}]'
+	call sloppy
+	call next '{"n":1}'
+	expect_rows '[{"n":2}]'
+}
+
+test_a_script_has_the_server_s_comments()
+{
+	start_with 'CREATE TABLE a SELECT seq AS n FROM seq_1_to_3'
+	tidegate query $'DO 1 # old; DELETE FROM a\n; DO "\\"; DELETE FROM a; "' > /dev/null
+	tidegate query 'UPDATE a SET n = 5--1 WHERE n = 3' > /dev/null
+	tidegate query 'DELETE FROM a /*! WHERE n = 1 */' > /dev/null
+	expect_eq rows "$(mariadb_sql 'SELECT group_concat(n) FROM a')" 2,6
+}
+
 start_mariadb
 run_cases 2

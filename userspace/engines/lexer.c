@@ -64,11 +64,27 @@ static const char *tg_dollar_quote_end(const char *at)
 	return end ? end + (body - at) : NULL;
 }
 
-const char *tg_blank_end(const char *at, const struct tg_dialect *dialect)
+static bool tg_starts_line_comment(const char *at,
+				   const struct tg_dialect *dialect)
 {
 	if (at[0] == '-' && at[1] == '-')
+		return !dialect->hash_comments || (unsigned char)at[2] <= ' ';
+	return at[0] == '#' && dialect->hash_comments;
+}
+
+/* MariaDB runs what such a comment holds. */
+static bool tg_starts_code_comment(const char *at,
+				   const struct tg_dialect *dialect)
+{
+	return dialect->hash_comments &&
+	       (strncmp(at, "/*!", 3) == 0 || strncmp(at, "/*M!", 4) == 0);
+}
+
+const char *tg_blank_end(const char *at, const struct tg_dialect *dialect)
+{
+	if (tg_starts_line_comment(at, dialect))
 		return at + strcspn(at, dialect->dollar_quotes ? "\r\n" : "\n");
-	if (at[0] == '/' && at[1] == '*')
+	if (at[0] == '/' && at[1] == '*' && !tg_starts_code_comment(at, dialect))
 		return tg_comment_end(at, dialect->dollar_quotes);
 	return at + strspn(at, " \t\r\n\f");
 }
@@ -77,7 +93,9 @@ const char *tg_token_end(const char *at, const struct tg_dialect *dialect)
 {
 	if (*at == '\'' || *at == '"' ||
 	    (*at == '`' && dialect->backtick_quotes))
-		return tg_quote_end(at, *at, false);
+		return tg_quote_end(at, *at, dialect->hash_comments && *at != '`');
+	if (tg_starts_code_comment(at, dialect))
+		return tg_comment_end(at, false);
 	if (*at == '[' && dialect->bracket_quotes)
 		return tg_quote_end(at, ']', false);
 	if (dialect->dollar_quotes && *at == '$')

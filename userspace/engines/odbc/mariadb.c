@@ -8,49 +8,8 @@
 #define TG_MARIADB_MAX_SCALE 38
 #define TG_INT64_SAFE_DIGITS 18
 
-/* The server says 23000, 42000 or HY000 for most things. */
-static const struct tg_mariadb_error {
-	SQLINTEGER number;
-	const char *state;
-} tg_mariadb_errors[] = {
-	{ 1022, "23505" }, /* ER_DUP_KEY */
-	{ 1044, "42501" }, /* ER_DBACCESS_DENIED_ERROR */
-	{ 1045, "42501" }, /* ER_ACCESS_DENIED_ERROR */
-	{ 1048, "23502" }, /* ER_BAD_NULL_ERROR */
-	{ 1052, "42702" }, /* ER_NON_UNIQ_ERROR */
-	{ 1053, "08S01" }, /* ER_SERVER_SHUTDOWN */
-	{ 1062, "23505" }, /* ER_DUP_ENTRY */
-	{ 1142, "42501" }, /* ER_TABLEACCESS_DENIED_ERROR */
-	{ 1143, "42501" }, /* ER_COLUMNACCESS_DENIED_ERROR */
-	{ 1205, "57033" }, /* ER_LOCK_WAIT_TIMEOUT */
-	{ 1216, "23503" }, /* ER_NO_REFERENCED_ROW */
-	{ 1217, "23504" }, /* ER_ROW_IS_REFERENCED */
-	{ 1227, "42501" }, /* ER_SPECIFIC_ACCESS_DENIED_ERROR */
-	{ 1265, "22018" }, /* WARN_DATA_TRUNCATED */
-	{ 1305, "42883" }, /* ER_SP_DOES_NOT_EXIST */
-	{ 1317, "57014" }, /* ER_QUERY_INTERRUPTED */
-	{ 1364, "23502" }, /* ER_NO_DEFAULT_FOR_FIELD */
-	{ 1366, "22018" }, /* ER_TRUNCATED_WRONG_VALUE_FOR_FIELD */
-	{ 1370, "42501" }, /* ER_PROCACCESS_DENIED_ERROR */
-	{ 1451, "23504" }, /* ER_ROW_IS_REFERENCED_2 */
-	{ 1452, "23503" }, /* ER_NO_REFERENCED_ROW_2 */
-	{ 1586, "23505" }, /* ER_DUP_ENTRY_WITH_KEY_NAME */
-	{ 1615, "26000" }, /* ER_NEED_REPREPARE */
-	{ 1927, "08S01" }, /* ER_CONNECTION_KILLED */
-	{ 1969, "57014" }, /* ER_STATEMENT_TIMEOUT */
-	{ 2006, "08S01" }, /* CR_SERVER_GONE_ERROR */
-	{ 2013, "08S01" }, /* CR_SERVER_LOST */
-	{ 2057, "26000" }, /* CR_NEW_STMT_METADATA */
-	{ 4025, "23513" }, /* ER_CONSTRAINT_FAILED */
-};
-
-const char *tg_mariadb_state(SQLINTEGER number)
-{
-	for (size_t i = 0; i < TG_ARRAY_SIZE(tg_mariadb_errors); i++)
-		if (tg_mariadb_errors[i].number == number)
-			return tg_mariadb_errors[i].state;
-	return NULL;
-}
+const struct tg_dialect tg_mariadb_dialect = { .backtick_quotes = true,
+					       .hash_comments = true };
 
 /*
  * Unless a statement has markers or seems to have rows, the driver does not
@@ -59,7 +18,7 @@ const char *tg_mariadb_state(SQLINTEGER number)
 int tg_mariadb_vet(struct tg_odbc_session *session, SQLHSTMT handle,
 		   const char *sql, struct tg_run *run)
 {
-	const struct tg_str verb = tg_first_word(sql, &tidegate_engine.dialect);
+	const struct tg_str verb = tg_first_word(sql, &tg_mariadb_dialect);
 	struct tg_buf explain = { 0 };
 	int err;
 
@@ -99,11 +58,10 @@ static bool tg_mariadb_is_built_in(struct tg_str word)
 /* A change may fire triggers, so only a query can be. */
 bool tg_mariadb_is_inert(const char *sql)
 {
-	const struct tg_dialect *dialect = &tidegate_engine.dialect;
+	const struct tg_dialect *dialect = &tg_mariadb_dialect;
 	struct tg_str token, before = tg_first_word(sql, dialect);
 
-	/* The server runs what stands in such a comment. */
-	if (strstr(sql, "/*!") || strstr(sql, "/*M!") || strchr(sql, '@') ||
+	if (strchr(sql, '@') ||
 	    !(tg_token_is(before, "SELECT") || tg_token_is(before, "WITH")))
 		return false;
 	for (; (token = tg_next_token(&sql, dialect)).len; before = token)
@@ -210,7 +168,7 @@ static void tg_mariadb_add_casts(struct tg_buf *out, const char *sql,
 
 	for (unsigned int i = 0; *rest && i < run->statement->param_count;) {
 		const struct tg_str token =
-			tg_next_token(&rest, &tidegate_engine.dialect);
+			tg_next_token(&rest, &tg_mariadb_dialect);
 		int scale;
 
 		if (!tg_token_is(token, "?"))

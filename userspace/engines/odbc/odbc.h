@@ -48,6 +48,8 @@ struct tg_odbc_session {
 	struct tg_odbc_watch watch;
 	SQLHSTMT probe;	   /* see mariadb.c */
 	SQLBIGINT residue; /* what it gave while the session was clean */
+	SQLHSTMT warnings;
+	bool used; /* by an earlier run */
 };
 
 /* The columns of a result set, and room for one row. */
@@ -164,8 +166,11 @@ void tg_odbc_release(struct tg_session *session, struct tg_statement *base);
 
 /* transaction.c */
 
-/* Ends the transaction; returns err, or what became of the commit. */
-int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err);
+/*
+ * Ends the transaction; returns err, or what became of the commit. One that is
+ * lost is in doubt if there may be changes.
+ */
+int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err, bool changes);
 
 void tg_odbc_run(struct tg_session *base, struct tg_run *const *runs,
 		 unsigned int count);
@@ -174,8 +179,7 @@ int tg_odbc_script(struct tg_session *base, const char *sql,
 
 /* mariadb.c */
 
-/* A more exact SQLSTATE for one of the server's error numbers, or NULL. */
-const char *tg_mariadb_state(SQLINTEGER number);
+extern const struct tg_dialect tg_mariadb_dialect;
 
 bool tg_mariadb_is_inert(const char *sql);
 
@@ -196,6 +200,21 @@ bool tg_mariadb_has_outputs(const struct tg_odbc_statement *statement,
 
 /* Prepares run's statement again, if its numbers need that to stay exact. */
 tg_must_check int tg_mariadb_cast_decimals(struct tg_odbc_session *session,
+					   struct tg_run *run);
+
+/* mariadb_errors.c */
+
+/*
+ * A more exact SQLSTATE for one of the server's error numbers, or NULL. It
+ * replaces a message that would quote a row.
+ */
+const char *tg_mariadb_state(SQLINTEGER number, const char **message);
+
+/* The error that has ended a CALL after the driver had started on its rows. */
+int tg_mariadb_find_error(struct tg_odbc_session *session, struct tg_run *run);
+
+/* Fails a query that has just compared a number of run's with text. */
+tg_must_check int tg_mariadb_check_numbers(struct tg_odbc_session *session,
 					   struct tg_run *run);
 
 #endif /* TG_ODBC_H */

@@ -12,12 +12,12 @@ struct tg_odbc_declared {
 	SQLINTEGER kind, sql_type, size, scale, position;
 };
 
-static bool tg_odbc_is_change(const char *sql)
+static bool tg_odbc_is_change(const char *sql, bool has_columns)
 {
 	const struct tg_str verb = tg_first_word(sql, &tidegate_engine.dialect);
 
 	return !tg_token_is(verb, "SELECT") && !tg_token_is(verb, "VALUES") &&
-	       !tg_token_is(verb, "WITH") && !tg_token_is(verb, "CALL");
+	       !(tg_token_is(verb, "WITH") && has_columns) && !tg_token_is(verb, "CALL");
 }
 
 static void tg_odbc_declare(struct tg_odbc_statement *statement,
@@ -174,7 +174,7 @@ static int tg_odbc_compile(struct tg_odbc_session *session,
 	const bool is_call = tg_token_is(
 		tg_first_word(sql, &tidegate_engine.dialect), "CALL");
 	SQLHSTMT handle = statement->handle;
-	SQLSMALLINT count = 0;
+	SQLSMALLINT count = 0, columns = 0;
 	SQLRETURN code;
 	int err;
 
@@ -182,7 +182,7 @@ static int tg_odbc_compile(struct tg_odbc_session *session,
 	tg_odbc_enter(session, handle, run);
 	code = SQLPrepare(handle, (SQLCHAR *)sql, SQL_NTS);
 	if (SQL_SUCCEEDED(code) && !is_call)
-		code = SQLNumResultCols(handle, &count);
+		code = SQLNumResultCols(handle, &columns);
 	if (SQL_SUCCEEDED(code))
 		code = SQLNumParams(handle, &count);
 	err = tg_odbc_leave(session, code, run);
@@ -195,7 +195,7 @@ static int tg_odbc_compile(struct tg_odbc_session *session,
 	statement->outputs = tg_zalloc(count * sizeof(*statement->outputs));
 	statement->sql = tg_str_dup(tg_str(sql));
 	statement->prepared = tg_str_dup(tg_str(sql));
-	statement->changes = tg_odbc_is_change(sql);
+	statement->changes = tg_odbc_is_change(sql, columns);
 	if (session->family == TG_ODBC_MARIADB) {
 		statement->is_inert = tg_mariadb_is_inert(sql);
 	} else {
@@ -219,12 +219,12 @@ int tg_odbc_prepare(struct tg_session *base, const char *sql,
 	if (!err)
 		err = tg_odbc_compile(session, statement, sql, run);
 	/* Preparing may take locks, and the session may now lie idle. */
-	err = tg_odbc_end(session, run, err == -ESTALE ? -EIO : err);
+	err = tg_odbc_end(session, run, err == -ESTALE ? -EIO : err, false);
 	if (err)
 		tg_odbc_release(base, &statement->base);
 	else
 		*result = &statement->base;
-	return err == -EAGAIN ? -ECONNRESET : err;
+	return err;
 }
 
 void tg_odbc_release(struct tg_session *session, struct tg_statement *base)

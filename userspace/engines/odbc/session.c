@@ -44,7 +44,7 @@ int tg_odbc_fail(struct tg_odbc_session *session, SQLSMALLINT kind,
 
 	tg_odbc_diagnose(kind, handle, &diagnosis);
 	if (session->family == TG_ODBC_MARIADB)
-		state = tg_mariadb_state(diagnosis.native);
+		state = tg_mariadb_state(diagnosis.native, &diagnosis.message);
 	if (!state)
 		state = diagnosis.state;
 
@@ -56,8 +56,9 @@ int tg_odbc_fail(struct tg_odbc_session *session, SQLSMALLINT kind,
 	else
 		tg_sql_fail(error, state, "%s", diagnosis.message);
 
-	/* 40003: it is unknown whether the statement completed. */
-	if (strncmp(state, "08", 2) == 0 || strcmp(state, "40003") == 0) {
+	/* After any of these three, too, it is unknown what the server has done. */
+	if (strncmp(state, "08", 2) == 0 || strcmp(state, "40003") == 0 ||
+	    strcmp(state, "HYT01") == 0 || strcmp(state, "25S01") == 0) {
 		session->base.broken = true;
 		return -ECONNRESET;
 	}
@@ -108,6 +109,9 @@ static bool tg_odbc_link_open(struct tg_odbc_link *link, char *url)
 		return false;
 	SQLSetConnectAttr(link->dbc, SQL_ATTR_LOGIN_TIMEOUT,
 			  (SQLPOINTER)TG_ODBC_LOGIN_LIMIT_S, 0);
+	/* A driver that reconnects by itself goes back to what it had here. */
+	SQLSetConnectAttr(link->dbc, SQL_ATTR_AUTOCOMMIT,
+			  (SQLPOINTER)SQL_AUTOCOMMIT_OFF, 0);
 	link->connected = SQL_SUCCEEDED(
 		SQLDriverConnect(link->dbc, NULL, (SQLCHAR *)url, SQL_NTS, NULL,
 				 0, NULL, SQL_DRIVER_NOPROMPT));
@@ -197,6 +201,8 @@ static void tg_odbc_disconnect(struct tg_session *base)
 	tg_odbc_watch_stop(&session->watch);
 	if (session->probe)
 		SQLFreeHandle(SQL_HANDLE_STMT, session->probe);
+	if (session->warnings)
+		SQLFreeHandle(SQL_HANDLE_STMT, session->warnings);
 	tg_odbc_link_close(&session->link);
 	free(session);
 }

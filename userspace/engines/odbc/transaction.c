@@ -13,6 +13,7 @@ struct tg_odbc_reading {
 	int64_t rows; /* returned or changed */
 	bool has_rows;
 	bool has_outputs;
+	bool ends_in_rows; /* the latest result is a result set */
 };
 
 /* Returns 1 for a row, 0 after the last, or a failure. */
@@ -39,7 +40,7 @@ static int tg_odbc_pour(struct tg_odbc_reading *reading,
 	int err = run->sink->begin(run->sink, shape->fields, shape->count,
 				   &run->error);
 
-	reading->has_rows = true;
+	reading->has_rows = reading->ends_in_rows = true;
 	while (!err && (err = tg_odbc_fetch(reading, shape)) > 0) {
 		err = run->sink->row(run->sink, shape->values, &run->error);
 		reading->rows++;
@@ -77,6 +78,7 @@ static int tg_odbc_read_result(struct tg_odbc_reading *reading)
 	int err = tg_odbc_shape_read(reading->session, reading->handle, &shape,
 				     &reading->run->error);
 
+	reading->ends_in_rows = false;
 	if (!err && !shape.count) {
 		SQLRowCount(reading->handle, &changes);
 		reading->rows += TG_MAX(changes, 0);
@@ -109,6 +111,12 @@ static int tg_odbc_execute(struct tg_odbc_reading *reading, const char *sql)
 		tg_odbc_enter(session, handle, reading->run);
 		code = SQLMoreResults(handle);
 	}
+	/* A CALL that succeeds ends in a status; the driver hides what else does. */
+	if (!err && reading->ends_in_rows && session->family == TG_ODBC_MARIADB &&
+	    tg_token_is(tg_first_word(sql ? sql : reading->statement->sql,
+				      &tg_mariadb_dialect),
+			"CALL"))
+		err = tg_mariadb_find_error(session, reading->run);
 	/* Closing would first read all that is left. */
 	if (err && reading->has_rows)
 		session->base.broken = true;
@@ -139,7 +147,7 @@ static int tg_odbc_suspect(struct tg_odbc_session *session, int err)
 	return -ECONNRESET;
 }
 
-int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err)
+int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err, bool changes)
 {
 	SQLHDBC dbc = session->link.dbc;
 
@@ -148,7 +156,9 @@ int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err)
 	} else if (!SQL_SUCCEEDED(
 			   SQLEndTran(SQL_HANDLE_DBC, dbc, SQL_COMMIT))) {
 		err = tg_odbc_fail(session, SQL_HANDLE_DBC, dbc, &run->error);
-		err = tg_odbc_doubt(run, tg_odbc_suspect(session, err));
+		err = tg_odbc_suspect(session, err);
+		if (changes)
+			err = tg_odbc_doubt(run, err);
 	}
 	if (err &&
 	    !SQL_SUCCEEDED(SQLEndTran(SQL_HANDLE_DBC, dbc, SQL_ROLLBACK)))
@@ -205,8 +215,11 @@ static int tg_odbc_transact(struct tg_odbc_session *session, struct tg_run *run)
 		err = tg_odbc_execute(&reading, NULL);
 	if (!err && statement->procedure)
 		err = tg_odbc_finish_call(&reading);
+	else if (!err && session->family == TG_ODBC_MARIADB && !statement->changes)
+		err = tg_mariadb_check_numbers(session, run);
+	session->used = true;
 	run->changes = statement->changes ? reading.rows : -1;
-	err = tg_odbc_end(session, run, err);
+	err = tg_odbc_end(session, run, err, true);
 	if (!statement->procedure)
 		return err;
 	if (err != -ESTALE)
@@ -255,12 +268,14 @@ static int tg_odbc_script_step(struct tg_odbc_session *session,
 
 int tg_odbc_script(struct tg_session *base, const char *sql, struct tg_run *run)
 {
-	const struct tg_dialect *dialect = &tidegate_engine.dialect;
 	struct tg_odbc_session *session = tg_odbc(base);
+	const struct tg_dialect *dialect = session->family == TG_ODBC_MARIADB ?
+						   &tg_mariadb_dialect :
+						   &tidegate_engine.dialect;
 	struct tg_str statement;
 	int err = 0;
 
 	while (!err && (statement = tg_next_statement(&sql, dialect)).len)
 		err = tg_odbc_script_step(session, statement, run);
-	return tg_odbc_doubt(run, tg_odbc_end(session, run, err));
+	return tg_odbc_doubt(run, tg_odbc_end(session, run, err, false));
 }
