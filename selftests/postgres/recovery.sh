@@ -150,7 +150,13 @@ test_parameters_follow_their_functions()
 	publish f 'SELECT f(:n)'
 	call f '{"n":1}'
 	postgres_sql 'DROP FUNCTION f; CREATE FUNCTION f(numeric) RETURNS text RETURN $1::text'
-	wait_for 10 answers 200 f '{"n":1.5}'
+	call f '{"n":1.5}'
+	expect_rows '[{"f":"1.5"}]'
+	postgres_sql 'DROP FUNCTION f; CREATE FUNCTION f(date) RETURNS text RETURN $1::text'
+	call f '{"n":"2024-01-02"}'
+	postgres_sql 'DROP FUNCTION f; CREATE FUNCTION f(timestamp) RETURNS text RETURN $1::text'
+	call f '{"n":"2024-01-02 03:04:05"}'
+	expect_rows '[{"f":"2024-01-02 03:04:05"}]'
 }
 
 test_the_first_call_after_a_restart_succeeds()
@@ -286,6 +292,32 @@ test_a_locked_table_holds_up_only_descriptions()
 	postgres_admin "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE $waiting AND datname = 'case_$BASHPID'" > /dev/null
 	wait_for 30 grep -q after_a "$WORK/api.4"
+}
+
+test_a_commit_without_its_standby_is_in_doubt()
+{
+	start_postgres
+	start_with "$TABLE"
+	publish add 'INSERT INTO a VALUES (1)' --time-limit 300ms
+	postgres_admin "ALTER SYSTEM SET synchronous_standby_names = 'absent'"
+	postgres_ctl restart
+	call add
+	expect_reply 500 '08007.*standby has not confirmed'
+}
+
+test_a_script_cannot_commit_a_part()
+{
+	local sql
+
+	start_with "$TABLE; INSERT INTO a VALUES (1)"
+	for sql in 'BEGIN; DELETE FROM a; COMMIT; SELECT 1/0' 'DELETE FROM a; end; SELECT 1/0' \
+		'DELETE FROM a; ROLLBACK' 'ABORT; DELETE FROM a; SELECT 1/0'; do
+		expect_failure 1 'a script is one transaction' tidegate query "$sql"
+	done
+	tidegate query 'BEGIN; SAVEPOINT s; DELETE FROM a; ROLLBACK TO s;
+		CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 2; END;
+		INSERT INTO a VALUES (f()); COMMIT;' > /dev/null
+	expect_count 2
 }
 
 start_postgres

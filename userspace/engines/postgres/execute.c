@@ -21,11 +21,16 @@ unsigned int tg_pg_send_run(struct tg_pg_session *session,
 	const struct tg_pg_statement *statement =
 		tg_pg_statement(run->statement);
 	const unsigned int settings = tg_pg_send_settings(session, run);
+	const bool tables = guarded && statement->guard[0];
+	const bool routines = guarded && statement->routine_guard[0];
 
-	guarded &= !!statement->guard[0];
-	if (guarded && !session->err)
+	if (tables && !session->err)
 		tg_pg_sent(session, PQsendDescribePrepared(session->conn,
 							   statement->guard));
+	if (routines && !session->err)
+		tg_pg_sent(session, PQsendQueryPrepared(session->conn,
+							statement->routine_guard,
+							0, NULL, NULL, NULL, 0));
 	if (!session->err)
 		tg_pg_sent(session,
 			   PQsendQueryPrepared(session->conn, statement->name,
@@ -33,7 +38,7 @@ unsigned int tg_pg_send_run(struct tg_pg_session *session,
 					       statement->values,
 					       statement->lengths,
 					       statement->formats, 0));
-	return settings + guarded;
+	return settings + tables + routines;
 }
 
 static int tg_pg_pour_some(struct tg_pg_shape *shape, const PGresult *result,

@@ -67,6 +67,7 @@ struct tg_pg_session {
 	struct tg_pg_statement *statement; /* being executed, or NULL */
 	int err;
 	bool in_doubt;	     /* the server may commit without another word */
+	bool unreplicated;   /* it has committed without its standby */
 	uint64_t cancel_ns;  /* the next cancel; 0 until one is called for */
 	uint64_t give_up_ns; /* then the connection is dropped; 0: never */
 };
@@ -106,7 +107,8 @@ struct tg_pg_output {
 struct tg_pg_statement {
 	struct tg_statement base;
 	char name[TG_PG_NAME_SIZE];
-	char guard[TG_PG_NAME_SIZE]; /* see prepare.c; may be empty */
+	char guard[TG_PG_NAME_SIZE]; /* see prepare.c; these two may be empty */
+	char routine_guard[TG_PG_NAME_SIZE];
 	struct tg_pg_shape params;
 	struct tg_pg_shape columns;
 	struct tg_pg_output *outputs; /* a CALL's, one for each column */
@@ -273,6 +275,11 @@ void tg_pg_deliver_call(struct tg_pg_session *session, const PGresult *result);
 /* transaction.c */
 int tg_pg_transact(struct tg_pg_session *session, struct tg_run *run);
 int tg_pg_run_plain(struct tg_pg_session *session, struct tg_run *run);
+
+/* Takes the result of a command that commits. */
+void tg_pg_take_commit(struct tg_pg_session *session);
+
+/* script.c */
 int tg_pg_script(struct tg_session *base, const char *sql, struct tg_run *run);
 
 /* copy.c */

@@ -6,7 +6,8 @@
  * from date to timestamp it would go on dropping the time of day, with no
  * error. It does complain when a statement's columns change. So a statement
  * with parameters gets a guard, SELECT * FROM all of its tables, which never
- * runs but is described before each use.
+ * runs but is described before each use. One that names routines gets another,
+ * which runs, and fails once any of those has changed.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 /*
  * Gives the text of the guard, from the locks that parsing has just taken, and
  * whether no word of the statement, its views or its policies is the name of a
- * volatile function.
+ * volatile function; then the text of the guard of its routines.
  */
 static const char tg_pg_survey[] =
 	"WITH used AS (SELECT * FROM pg_catalog.pg_class WHERE oid = ANY (ARRAY("
@@ -27,15 +28,23 @@ static const char tg_pg_survey[] =
 	"  UNION ALL SELECT pg_catalog.pg_get_viewdef(oid) FROM used"
 	"   WHERE relkind = 'v'"
 	"  UNION ALL SELECT pg_catalog.pg_get_expr(polqual, polrelid)"
-	"   FROM pg_catalog.pg_policy JOIN used ON used.oid = polrelid)"
+	"   FROM pg_catalog.pg_policy JOIN used ON used.oid = polrelid),"
+	" named AS (SELECT oid, xmin AS made, proname, provolatile"
+	"  FROM pg_catalog.pg_proc WHERE proname = ANY (ARRAY("
+	"   SELECT pg_catalog.regexp_split_to_table(sql, '[^\\w$]+')"
+	"    ::pg_catalog.name FROM texts)))"
 	"SELECT (SELECT 'SELECT * FROM ' || pg_catalog.string_agg("
 	"   oid::pg_catalog.regclass || ' t' || oid, ', ')"
 	"  FROM used WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
 	"  AND pg_catalog.has_schema_privilege(relnamespace, 'USAGE')"
 	"  HAVING pg_catalog.sum(relnatts) <= 1664),"
-	" NOT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE provolatile = 'v'"
-	"  AND proname = ANY (ARRAY(SELECT pg_catalog.regexp_split_to_table("
-	"   sql, '[^\\w$]+')::pg_catalog.name FROM texts)))";
+	" NOT EXISTS (SELECT FROM named WHERE provolatile = 'v'),"
+	" (SELECT pg_catalog.format($$SELECT (CASE"
+	"   pg_catalog.sum(xmin::text::int8) WHEN %s THEN 'pg_catalog.pg_proc'"
+	"   ELSE '\"a routine has changed\"' END)::text::pg_catalog.regclass"
+	"   FROM pg_catalog.pg_proc WHERE proname = ANY (%L) AND oid >= 16384$$,"
+	"   pg_catalog.sum(made::text::int8), pg_catalog.array_agg(proname))"
+	"  FROM named WHERE oid >= 16384 HAVING pg_catalog.count(*) > 0)";
 
 static void tg_pg_retire(struct tg_pg_session *session, const char *name)
 {
@@ -100,6 +109,9 @@ static void tg_pg_study(struct tg_pg_session *session,
 	if (statement->params.count && !PQgetisnull(survey, 0, 0))
 		PQclear(tg_pg_parse(session, PQgetvalue(survey, 0, 0), 0,
 				    statement->guard));
+	if (!PQgetisnull(survey, 0, 2))
+		PQclear(tg_pg_parse(session, PQgetvalue(survey, 0, 2), 0,
+				    statement->routine_guard));
 	PQclear(survey);
 	if (tg_token_is(verb, "CALL"))
 		tg_pg_describe_call(session, statement, sql, description);
@@ -175,6 +187,7 @@ void tg_pg_release(struct tg_session *session, struct tg_statement *base)
 
 	tg_pg_retire(tg_pg(session), statement->name);
 	tg_pg_retire(tg_pg(session), statement->guard);
+	tg_pg_retire(tg_pg(session), statement->routine_guard);
 	tg_pg_shape_free(&statement->params);
 	tg_pg_shape_free(&statement->columns);
 	free(statement->outputs);

@@ -11,6 +11,7 @@
 /* Given at the start, these are also what RESET ALL returns to. */
 #define TG_PG_SETTINGS                                 \
 	"-c extra_float_digits=3 -c bytea_output=hex " \
+	"-c client_min_messages=warning " \
 	"-c standard_conforming_strings=on -c tidegate.user="
 
 static const char *const tg_pg_role_settings[] = {
@@ -27,6 +28,7 @@ static const char *const tg_pg_role_settings[] = {
 struct tg_pg_dial {
 	struct tg_errand errand;
 	char *url;
+	const char *wanted_host;
 	struct tg_buf options;
 	PGconn *conn;
 };
@@ -42,6 +44,7 @@ static void tg_pg_dial_work(struct tg_errand *errand)
 		{ "keepalives_idle", "10" },
 		{ "keepalives_interval", "5" },
 		{ "tcp_user_timeout", "30000" },
+		{ "target_session_attrs", dial->wanted_host },
 		{ "dbname", dial->url },
 		{ "client_encoding", "UTF8" },
 		{ "options", tg_buf_cstr(&dial->options) },
@@ -77,6 +80,9 @@ static int tg_pg_dial(struct tg_pg_session *session, const char *url,
 	dial->errand.work = tg_pg_dial_work;
 	dial->errand.discard = tg_pg_dial_free;
 	dial->url = tg_str_dup(tg_str(url));
+	/* A standby would keep a revoke from the catalog's readers. */
+	if (session->base.role == TG_ROLE_PLAIN)
+		dial->wanted_host = "read-write";
 	tg_buf_printf(&dial->options, "%s " TG_PG_SETTINGS " %s %s",
 		      session->source->options,
 		      tg_pg_role_settings[session->base.role], dates);
@@ -121,8 +127,14 @@ static void tg_pg_check_role(const struct tg_pg_session *session,
 		       name, PQuser(session->conn));
 }
 
-static void tg_pg_drop_notice(void *context, const PGresult *notice)
+/* A commit whose wait for a standby is cancelled still reports success. */
+static void tg_pg_take_notice(void *context, const PGresult *notice)
 {
+	const char *origin = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+	struct tg_pg_session *session = context;
+
+	if (origin && strcmp(origin, "SyncRepWaitForLSN") == 0)
+		session->unreplicated = true;
 }
 
 static int tg_pg_configure(struct tg_pg_session *session, struct tg_run *run)
@@ -139,7 +151,7 @@ static int tg_pg_configure(struct tg_pg_session *session, struct tg_run *run)
 			&run->error, -EAGAIN,
 			"the server is PostgreSQL %d; 14 is the oldest that will do",
 			PQserverVersion(conn) / 10000);
-	PQsetNoticeReceiver(conn, tg_pg_drop_notice, NULL);
+	PQsetNoticeReceiver(conn, tg_pg_take_notice, session);
 
 	tg_pg_start(session, run);
 	tg_pg_prepare_verbs(session);

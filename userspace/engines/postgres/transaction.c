@@ -6,7 +6,6 @@
  * cleaning of the session. One with rows takes two, because the sink may refuse
  * them, and then nothing must have been committed.
  */
-#include "engines/lexer.h"
 #include "engines/postgres/postgres.h"
 
 static void tg_pg_send_commit(struct tg_pg_session *session)
@@ -26,13 +25,16 @@ static void tg_pg_send_late_commit(struct tg_pg_session *session)
 	tg_pg_send_commit(session);
 }
 
-/* Takes the result of a command that commits; a farewell may follow its work. */
-static void tg_pg_take_commit(struct tg_pg_session *session)
+/* A farewell may follow the work of a commit. */
+void tg_pg_take_commit(struct tg_pg_session *session)
 {
 	if (session->err)
 		return;
 	tg_pg_skip(session);
-	if (session->err == -ECONNRESET)
+	if (session->unreplicated)
+		tg_error_set(&session->run->error,
+			     "the synchronous standby has not confirmed it");
+	if (session->err == -ECONNRESET || session->unreplicated)
 		session->err = tg_fail_in_doubt(&session->run->error);
 }
 
@@ -131,87 +133,4 @@ int tg_pg_run_plain(struct tg_pg_session *session, struct tg_run *run)
 	tg_pg_sync(session);
 	tg_pg_fail(session, tg_pg_take_run(session));
 	return tg_pg_settle(session);
-}
-
-/* Only the simple protocol takes several statements, and it has no pipeline. */
-static void tg_pg_send_simple(struct tg_pg_session *session, const char *sql)
-{
-	if (session->err)
-		return;
-	session->unsettled = true;
-	tg_pg_sent(session, PQsendQuery(session->conn, sql));
-}
-
-static void tg_pg_take_script(struct tg_pg_session *session)
-{
-	struct tg_run *run = session->run;
-	PGresult *result;
-
-	PQsetSingleRowMode(session->conn);
-	while ((result = tg_pg_take(session))) {
-		int64_t changes = 0;
-
-		if (PQresultStatus(result) != PGRES_COMMAND_OK &&
-		    PQresultStatus(result) != PGRES_EMPTY_QUERY) {
-			struct tg_pg_shape shape;
-			int refusal;
-
-			tg_pg_describe_columns(session, result, &shape);
-			result = tg_pg_pour(session, &shape, result, &refusal);
-			tg_pg_fail(session, refusal);
-			tg_pg_shape_free(&shape);
-			changes = -1;
-		}
-		changes = TG_MAX(changes, tg_pg_changes(result));
-		if (changes >= 0)
-			run->changes = TG_MAX(run->changes, 0) + changes;
-		PQclear(result);
-	}
-	tg_pg_settle(session);
-}
-
-/* VACUUM and its kin refuse a transaction, so a lone one runs without. */
-static bool tg_pg_needs_autocommit(const char *sql)
-{
-	static const char *const objects[] = { "DATABASE", "TABLESPACE",
-					       "SYSTEM", "SUBSCRIPTION" };
-	const struct tg_dialect *dialect = &tidegate_engine.dialect;
-	struct tg_str token = tg_next_token(&sql, dialect);
-	bool needs = tg_token_is(token, "VACUUM") ||
-		     tg_token_is(token, "CLUSTER") ||
-		     tg_token_is(token, "REINDEX");
-
-	if (!needs && !tg_token_is(token, "CREATE") &&
-	    !tg_token_is(token, "ALTER") && !tg_token_is(token, "DROP"))
-		return false;
-	token = tg_next_token(&sql, dialect);
-	for (size_t i = 0; i < TG_ARRAY_SIZE(objects); i++)
-		needs |= tg_str_equal_nocase(token, tg_str(objects[i]));
-	for (; token.len && !tg_token_is(token, ";");
-	     token = tg_next_token(&sql, dialect))
-		needs |= tg_token_is(token, "CONCURRENTLY");
-	return needs && !tg_next_token(&sql, dialect).len;
-}
-
-int tg_pg_script(struct tg_session *base, const char *sql, struct tg_run *run)
-{
-	struct tg_pg_session *session = tg_pg(base);
-	const bool autocommit = tg_pg_needs_autocommit(sql);
-
-	tg_pg_start(session, run);
-	tg_pg_sent(session, PQexitPipelineMode(session->conn));
-	if (!autocommit) {
-		tg_pg_send_simple(session, "BEGIN");
-		tg_pg_settle(session);
-	}
-	session->in_doubt = autocommit;
-	tg_pg_send_simple(session, sql);
-	tg_pg_take_script(session);
-	if (autocommit || session->err)
-		return session->err;
-
-	session->in_doubt = true;
-	tg_pg_send_simple(session, "COMMIT");
-	tg_pg_take_commit(session);
-	return session->err;
 }

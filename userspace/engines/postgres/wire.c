@@ -118,7 +118,7 @@ void tg_pg_start(struct tg_pg_session *session, struct tg_run *run)
 	session->run = run;
 	session->statement = NULL;
 	session->err = 0;
-	session->in_doubt = false;
+	session->in_doubt = session->unreplicated = false;
 	session->cancel_ns = 0;
 	session->give_up_ns = session->base.role == TG_ROLE_QUICK ?
 				      tg_now_ns() + TG_PG_QUICK_LIMIT_NS :
