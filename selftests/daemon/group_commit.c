@@ -130,4 +130,19 @@ TEST(a_group_equals_its_changes_in_turn)
 	side_close(single);
 }
 
+TEST(a_change_that_is_overdue_does_not_ride_with_its_group)
+{
+	static struct side side;
+	struct tg_call *calls[] = { &side.calls[0], &side.calls[1] };
+
+	ASSERT_EQ(side_open(&side), 0);
+	ASSERT_EQ(prepare(calls[0], 0, "{\"x\":1}"), 0);
+	ASSERT_EQ(prepare(calls[1], 0, "{\"x\":2}"), 0);
+	calls[1]->run.deadline_ns = 1;
+	tg_calls_execute(&side.database, TG_ROLE_WRITER, &side.session, calls, 2);
+	EXPECT_EQ(calls[0]->run.status, 0);
+	EXPECT_EQ(calls[1]->run.status, -ECANCELED);
+	side_close(&side);
+}
+
 TEST_HARNESS_MAIN

@@ -97,4 +97,16 @@ test_a_full_disk_acknowledges_nothing()
 	expect_eq rows "$(value 'SELECT count(*) FROM a')" 1
 }
 
+test_a_quoted_name_is_never_a_string()
+{
+	start_gateway
+	sql "CREATE TABLE a (status); INSERT INTO a VALUES ('kept')"
+	publish sweep 'DELETE FROM a WHERE "status" <> :s'
+	call sweep '{"s":"kept"}'
+	sql 'ALTER TABLE a RENAME status TO state'
+	call sweep '{"s":"kept"}'
+	expect_reply 500 SQLCODE=-206
+	expect_eq rows "$(value 'SELECT count(*) FROM a')" 1
+}
+
 run_cases 2

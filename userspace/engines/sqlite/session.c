@@ -204,6 +204,8 @@ static int tg_sqlite_configure(struct tg_sqlite_session *session)
 	sqlite3_progress_handler(db, TG_SQLITE_STEPS_PER_CHECK,
 				 tg_sqlite_should_stop, session);
 	return sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) ||
+	       /* Else "name" becomes a string once there is no such column. */
+	       sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DML, 0, NULL) ||
 	       sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0,
 				 NULL) ||
 	       sqlite3_create_function(
@@ -242,7 +244,6 @@ static int tg_sqlite_connect(struct tg_source *source, enum tg_role role,
 			  (source->state ? 0 : SQLITE_OPEN_CREATE);
 
 	session->base.role = role;
-	/* "name" would become a string if there were no such column. */
 	session->base.backtick_names = true;
 	session->author = role == TG_ROLE_PLAIN ? TG_SQLITE_BY_US :
 						  TG_SQLITE_BY_SERVICE;

@@ -51,6 +51,11 @@ static bool tg_sqlite_change(struct tg_sqlite_session *session,
 {
 	struct tg_error ignored;
 
+	/* The group may have waited for the lock by another's deadline. */
+	if (tg_run_overdue(run)) {
+		run->status = -ECANCELED;
+		return true;
+	}
 	sqlite3_set_last_insert_rowid(session->db, 0);
 	run->status = tg_sqlite_do(session, TG_SQLITE_SAVEPOINT, &run->error);
 	if (run->status)
