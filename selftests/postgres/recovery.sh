@@ -320,5 +320,35 @@ test_a_script_cannot_commit_a_part()
 	expect_count 2
 }
 
+test_calls_wait_when_the_server_takes_no_more_connections()
+{
+	start_with "$TABLE"
+	publish add 'INSERT INTO a SELECT 1 FROM pg_sleep(0.05) WHERE :id > 0'
+	wait_for 30 prints 0 backends true
+	postgres_sql "ALTER DATABASE case_$BASHPID CONNECTION LIMIT 3"
+	call add '{"id":1}'
+	hammer --port "$PORT" --path /services/t/add --login app:secret --seconds 2 \
+		--connections 12 > /dev/null
+	expect_between refusals "$(counter .databases.main.connect_failures)" 1 100
+	request /readyz
+	expect_reply 200
+}
+
+test_a_silent_server_is_found_out_by_impatient_callers()
+{
+	local pid
+
+	start_postgres
+	start_with ''
+	publish read 'SELECT 1' --time-limit 100ms
+	pid=$(head -n 1 "$POSTGRES_HOME/data/postmaster.pid")
+	(
+		trap 'kill -CONT "$pid"' EXIT
+		kill -STOP "$pid"
+		wait_for 30 answers 503 read
+	)
+	wait_for 30 answers 200 read
+}
+
 start_postgres
 run_cases 2

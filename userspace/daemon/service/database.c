@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "daemon/service/database.h"
 #include "daemon/service/loader.h"
+#include "engines/errand.h"
 
 #define TG_BACKOFF_FIRST_MS 10
 #define TG_BACKOFF_LIMIT_MS 500
@@ -55,6 +56,8 @@ int tg_database_open(struct tg_database *database,
 		.max_packages = max_packages,
 		.lender = { engine, config->max_streams },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.returned = PTHREAD_COND_INITIALIZER,
+		.unsure = true,
 	};
 	tg_list_init(&database->idle);
 	err = engine ? engine->open(&database->source, error) : -ENOENT;
@@ -100,15 +103,18 @@ void tg_database_probe(struct tg_database *database)
 	struct tg_run run = { .deadline_ns = tg_now_ns() + TG_PROBE_LIMIT_NS };
 	struct tg_db_session *session;
 
-	if ((tg_database_is_down(database) ||
-	     !TG_READ_ONCE(database->stats.connects)) &&
-	    !tg_db_session_open(database, TG_ROLE_WORKER, &run, &session))
+	/* They are dead, or fill the server's limit. */
+	if (TG_READ_ONCE(database->backoff_ms))
+		tg_database_trim(database, UINT64_MAX);
+	else if (!TG_READ_ONCE(database->unsure))
+		return;
+	if (!tg_db_session_open(database, TG_ROLE_WORKER, &run, &session))
 		tg_db_session_close(session);
 }
 
 bool tg_database_is_down(struct tg_database *database)
 {
-	return TG_READ_ONCE(database->backoff_ms);
+	return TG_READ_ONCE(database->backoff_ms) && !TG_READ_ONCE(database->pooled);
 }
 
 static int tg_database_may_connect(struct tg_database *database,
@@ -134,6 +140,7 @@ static void tg_database_forget_attempt(struct tg_database *database)
 	pthread_mutex_lock(&database->lock);
 	if (database->retry_ns == UINT64_MAX)
 		database->retry_ns = 0;
+	TG_WRITE_ONCE(database->unsure, true);
 	pthread_mutex_unlock(&database->lock);
 }
 
@@ -156,6 +163,7 @@ static void tg_database_note_attempt(struct tg_database *database,
 		TG_COUNT(database->stats.connects, 1);
 	}
 	TG_WRITE_ONCE(database->backoff_ms, backoff_ms);
+	TG_WRITE_ONCE(database->unsure, false);
 	database->retry_ns = tg_now_ns() + backoff_ms * TG_NS_PER_MS;
 	pthread_mutex_unlock(&database->lock);
 
@@ -190,7 +198,7 @@ int tg_db_session_open(struct tg_database *database, enum tg_role role,
 
 	*result = NULL;
 	if (err)
-		return err;
+		return role == TG_ROLE_QUICK ? -EXDEV : err;
 	err = database->engine->connect(&database->source, role, run, &handle);
 	if (err == -ECANCELED || err == -EXDEV) {
 		tg_database_forget_attempt(database);
@@ -223,28 +231,73 @@ void tg_db_session_close(struct tg_db_session *session)
 	tg_cache_clear(&session->packages);
 	session->database->engine->disconnect(session->handle);
 	TG_ATOMIC_SUB(session->database->stats.sessions, 1);
+	TG_ATOMIC_SUB(session->database->pooled, session->pooled);
 	free(session);
 }
 
-struct tg_db_session *tg_db_session_borrow(struct tg_database *database,
-					   enum tg_role role)
+static struct tg_db_session *tg_database_take_idle(struct tg_database *database,
+						   enum tg_role role)
 {
-	struct tg_db_session *found = NULL;
 	struct tg_list *link;
 
-	pthread_mutex_lock(&database->lock);
 	tg_list_for_each(link, &database->idle) {
 		struct tg_db_session *session =
 			tg_container_of(link, struct tg_db_session, link);
 
 		if (session->handle->role == role) {
-			found = session;
 			tg_list_remove(link);
-			break;
+			return session;
 		}
 	}
+	return NULL;
+}
+
+struct tg_db_session *tg_db_session_borrow(struct tg_database *database,
+					   enum tg_role role)
+{
+	struct tg_db_session *session = NULL;
+
+	pthread_mutex_lock(&database->lock);
+	if (role != TG_ROLE_WORKER || !database->waiters)
+		session = tg_database_take_idle(database, role);
 	pthread_mutex_unlock(&database->lock);
-	return found;
+	return session;
+}
+
+/* Waits a short while for a worker's session. */
+static struct tg_db_session *tg_db_session_await(struct tg_database *database)
+{
+	const struct timespec until = tg_poll_time();
+	struct tg_db_session *session;
+
+	pthread_mutex_lock(&database->lock);
+	database->waiters++;
+	pthread_cond_clockwait(&database->returned, &database->lock,
+			       CLOCK_MONOTONIC, &until);
+	database->waiters--;
+	session = tg_database_take_idle(database, TG_ROLE_WORKER);
+	pthread_mutex_unlock(&database->lock);
+	return session;
+}
+
+int tg_db_session_obtain(struct tg_database *database, enum tg_role role,
+			 struct tg_run *run, struct tg_db_session **session)
+{
+	const bool worker = role == TG_ROLE_WORKER;
+	int err;
+
+	while ((err = tg_db_session_open(database, role, run, session))) {
+		if (err != -EAGAIN || !worker || tg_database_is_down(database))
+			return err;
+		if (tg_run_overdue(run))
+			return -ECANCELED;
+		*session = tg_db_session_await(database);
+		if (*session)
+			return 0;
+	}
+	(*session)->pooled = worker;
+	TG_ATOMIC_ADD(database->pooled, worker);
+	return 0;
 }
 
 void tg_db_session_return(struct tg_db_session *session)
@@ -254,6 +307,8 @@ void tg_db_session_return(struct tg_db_session *session)
 	session->idle_since_ns = tg_now_ns();
 	pthread_mutex_lock(&database->lock);
 	tg_list_prepend(&database->idle, &session->link);
+	if (session->pooled && database->waiters)
+		pthread_cond_signal(&database->returned);
 	pthread_mutex_unlock(&database->lock);
 }
 

@@ -41,6 +41,7 @@ struct tg_db_session {
 	struct tg_session *handle;
 	struct tg_cache packages;
 	uint64_t idle_since_ns;
+	bool pooled; /* a worker's, which goes back to the idle ones */
 };
 
 struct tg_database_stats {
@@ -63,6 +64,10 @@ struct tg_database {
 
 	pthread_mutex_t lock;
 	struct tg_list idle; /* latest first */
+	unsigned int pooled; /* sessions, idle or not */
+	unsigned int waiters; /* for one of those */
+	pthread_cond_t returned;
+	bool unsure;	     /* the latest attempt to connect was cancelled */
 	uint64_t retry_ns;   /* no attempt to connect before this */
 	uint32_t backoff_ms; /* 0 while the database is up */
 	struct tg_error failure;
@@ -77,16 +82,24 @@ void tg_database_close(struct tg_database *database);
 /* Closes the sessions that have been idle since before that time. */
 void tg_database_trim(struct tg_database *database, uint64_t before_ns);
 
-/* Tries to connect, if the database is down or has never been reached. */
+/* Tries to connect, unless the latest attempt has succeeded. */
 void tg_database_probe(struct tg_database *database);
 
-/* True from a failure to connect until the next success. */
+/* True after a failure to connect, unless workers still have sessions. */
 bool tg_database_is_down(struct tg_database *database);
 
 /* Makes a new session, or fails at once while a back-off lasts. */
 tg_must_check int tg_db_session_open(struct tg_database *database,
 				     enum tg_role role, struct tg_run *run,
 				     struct tg_db_session **session);
+
+/*
+ * The same for a session that will be returned. If the server takes no more, a
+ * worker waits for one of those that it has.
+ */
+tg_must_check int tg_db_session_obtain(struct tg_database *database,
+				       enum tg_role role, struct tg_run *run,
+				       struct tg_db_session **session);
 
 /* Takes NULL too. */
 void tg_db_session_close(struct tg_db_session *session);
