@@ -177,5 +177,21 @@ test_callers_do_not_wait_in_turn_for_a_locked_catalog()
 	done
 }
 
+test_a_change_that_waits_holds_up_no_caller()
+{
+	local others="SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+
+	start_pair
+	spawn postgres_sql 'BEGIN; TABLE tidegate_catalog FOR UPDATE; SELECT pg_sleep(600)'
+	wait_for 30 prints 1 postgres_sql "$others AND wait_event = 'PgSleep'"
+	spawn tidegate revoke t.one app
+	wait_for 30 prints 1 backends "wait_event_type = 'Lock'"
+	sleep 1
+	call one
+	expect_reply 200
+	expect_eq 'changes that still wait' "$(backends "wait_event_type = 'Lock'")" 1
+	postgres_sql "SELECT pg_cancel_backend(pid) ${others#* count(\*)} AND wait_event = 'PgSleep'" > /dev/null
+}
+
 start_postgres
 run_cases 2

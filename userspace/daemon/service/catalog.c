@@ -4,7 +4,6 @@
 
 #include "daemon/service/catalog.h"
 
-#define TG_CATALOG_PACKAGES 64
 #define TG_CATALOG_MAX_ARGS 16
 #define TG_CATALOG_TIME_LIMIT_NS (10 * TG_NS_PER_S)
 /* After that, those who have waited meanwhile do not each wait as long. */
@@ -70,19 +69,20 @@ static int tg_txn_attempt(struct tg_txn *txn, const char *sql,
 			  const struct tg_str *args, struct tg_run *run)
 {
 	struct tg_value params[TG_CATALOG_MAX_ARGS];
-	struct tg_catalog *catalog = txn->catalog;
+	struct tg_database *database = &txn->catalog->database;
+	struct tg_catalog_desk *desk = txn->desk;
 	struct tg_package *package;
 	int err = 0;
 
-	if (tg_now_ns() < catalog->given_up_ns)
+	if (tg_now_ns() < desk->given_up_ns)
 		return -ECANCELED;
-	if (!catalog->session)
-		err = tg_db_session_open(&catalog->database, TG_ROLE_PLAIN, run,
-					 &catalog->session);
+	if (!desk->session)
+		err = tg_db_session_open(database, TG_ROLE_PLAIN, run,
+					 &desk->session);
 	if (err)
 		return err;
 
-	err = tg_db_session_prepare(catalog->session, tg_str(sql), run,
+	err = tg_db_session_prepare(desk->session, tg_str(sql), run,
 				    &package);
 	if (!err) {
 		for (unsigned int i = 0; args && i < package->template.count;
@@ -93,15 +93,15 @@ static int tg_txn_attempt(struct tg_txn *txn, const char *sql,
 						       .bytes = args[i] };
 		run->statement = package->statement;
 		run->params = params;
-		catalog->database.engine->run(catalog->session->handle, &run,
+		database->engine->run(desk->session->handle, &run,
 					      1);
 		run->params = NULL;
 		err = run->status;
 	}
 	/* Closing is also the surest rollback. */
 	if (err) {
-		tg_db_session_close(catalog->session);
-		catalog->session = NULL;
+		tg_db_session_close(desk->session);
+		desk->session = NULL;
 	}
 	return err;
 }
@@ -122,7 +122,7 @@ int64_t tg_txn_run(struct tg_txn *txn, const char *sql,
 	if (err == -ECONNRESET && !txn->started && !txn->rows)
 		err = tg_txn_attempt(txn, sql, args, &run);
 	if (err && tg_run_overdue(&run))
-		txn->catalog->given_up_ns = tg_now_ns() + TG_CATALOG_GIVE_UP_NS;
+		txn->desk->given_up_ns = tg_now_ns() + TG_CATALOG_GIVE_UP_NS;
 	txn->started = true;
 	txn->row = NULL;
 	if (!err)
@@ -137,11 +137,12 @@ void tg_txn_begin(struct tg_txn *txn, struct tg_catalog *catalog, bool writes,
 {
 	*txn = (struct tg_txn){
 		.catalog = catalog,
+		.desk = writes ? &catalog->writers : &catalog->readers,
 		.error = error,
 		.writes = writes,
 		.sink = { .begin = tg_txn_sink_begin, .row = tg_txn_sink_row },
 	};
-	pthread_mutex_lock(&catalog->lock);
+	pthread_mutex_lock(&txn->desk->lock);
 	if (!writes)
 		return;
 	tg_txn_run(txn, "BEGIN", NULL);
@@ -161,13 +162,13 @@ int tg_txn_end(struct tg_txn *txn)
 		err = txn->err;
 		/* Even a commit that seems to have failed may have happened. */
 		tg_catalog_invalidate(catalog);
-	} else if (txn->writes && catalog->session) {
+	} else if (txn->writes && txn->desk->session) {
 		txn->err = 0;
 		txn->error = &ignored;
 		tg_txn_run(txn, "ROLLBACK", NULL);
 		txn->error = NULL;
 	}
-	pthread_mutex_unlock(&catalog->lock);
+	pthread_mutex_unlock(&txn->desk->lock);
 	return err;
 }
 
@@ -232,9 +233,10 @@ int tg_catalog_open(struct tg_catalog *catalog,
 {
 	int err;
 
-	*catalog = (struct tg_catalog){ .lock = PTHREAD_MUTEX_INITIALIZER,
+	*catalog = (struct tg_catalog){ .readers.lock = PTHREAD_MUTEX_INITIALIZER,
+.writers.lock = PTHREAD_MUTEX_INITIALIZER,
 					.shared = config->url[0] };
-	err = tg_database_open(&catalog->database, config, TG_CATALOG_PACKAGES,
+	err = tg_database_open(&catalog->database, config, SIZE_MAX,
 			       error);
 	if (err)
 		return err;
@@ -248,7 +250,8 @@ int tg_catalog_open(struct tg_catalog *catalog,
 
 void tg_catalog_close(struct tg_catalog *catalog)
 {
-	tg_db_session_close(catalog->session);
+	tg_db_session_close(catalog->readers.session);
+	tg_db_session_close(catalog->writers.session);
 	tg_database_close(&catalog->database);
 }
 

@@ -4,6 +4,13 @@
 
 #include "daemon/service/database.h"
 
+/* A session, and the lock that is held on it throughout a transaction. */
+struct tg_catalog_desk {
+	pthread_mutex_t lock;
+	struct tg_db_session *session;
+	uint64_t given_up_ns; /* until then, statements fail at once */
+};
+
 /* Where users, services and grants are kept. Any thread may use it. */
 struct tg_catalog {
 	struct tg_database database;
@@ -11,10 +18,10 @@ struct tg_catalog {
 	uint64_t generation;
 	uint64_t polled_ns;
 
-	pthread_mutex_t lock; /* held from tg_txn_begin() to tg_txn_end() */
-	struct tg_db_session *session;
-	int64_t stored_generation;
-	uint64_t given_up_ns; /* until then, statements fail at once */
+	/* Apart, so that a long change holds up no caller. */
+	struct tg_catalog_desk readers;
+	struct tg_catalog_desk writers;
+	int64_t stored_generation; /* under the readers' lock */
 };
 
 /*
@@ -23,6 +30,7 @@ struct tg_catalog {
  */
 struct tg_txn {
 	struct tg_catalog *catalog;
+	struct tg_catalog_desk *desk;
 	struct tg_error *error;
 	int err;
 	bool writes;
