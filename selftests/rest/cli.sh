@@ -117,6 +117,10 @@ test_apply_is_all_or_nothing()
 	call a
 	expect_reply 403
 	tidegate service show other.x > /dev/null
+	rm "$WORK/sql/t/a.sql"
+	expect_eq 'without the default' "$(applied --prune)" 't.a.V10 unchanged, t.a.V1 dropped'
+	LOGIN=admin:secret call a
+	expect_rows '[{"n":10}]'
 	expect_failure 1 'cannot read' tidegate service apply "$WORK/nowhere"
 }
 

@@ -140,6 +140,24 @@ static void tg_application_grant(struct tg_application *application,
 	tg_buf_free(&name);
 }
 
+/* Makes the first version that has a file the default, instead of leaving. */
+static void tg_application_succeed(struct tg_application *application,
+				   const struct tg_service *leaving)
+{
+	const struct tg_service_name old = tg_service_name(leaving);
+
+	for (size_t i = 0; i < application->count; i++) {
+		const struct tg_service_name id =
+			tg_service_name(application->wanted[i].service);
+
+		if (tg_str_equal(id.name, old.name) &&
+		    tg_str_equal(id.collection, old.collection)) {
+			tg_registry_set_default(&application->txn, &id);
+			return;
+		}
+	}
+}
+
 /* Drops what the collection has beyond the files, its default versions last. */
 static void tg_application_prune(struct tg_application *application,
 				 const char *collection)
@@ -160,6 +178,8 @@ static void tg_application_prune(struct tg_application *application,
 				    application->count, sizeof(key),
 				    tg_wanted_compare))
 				continue;
+			if (defaults)
+				tg_application_succeed(application, key.service);
 			tg_registry_drop(&application->txn, &id);
 			tg_application_report(application, key.service,
 					      "dropped");
