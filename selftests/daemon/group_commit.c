@@ -139,7 +139,8 @@ TEST(a_change_that_is_overdue_does_not_ride_with_its_group)
 	ASSERT_EQ(prepare(calls[0], 0, "{\"x\":1}"), 0);
 	ASSERT_EQ(prepare(calls[1], 0, "{\"x\":2}"), 0);
 	calls[1]->run.deadline_ns = 1;
-	tg_calls_execute(&side.database, TG_ROLE_WRITER, &side.session, calls, 2);
+	tg_calls_execute(&side.database, TG_ROLE_WRITER, &side.session, calls,
+			 2);
 	EXPECT_EQ(calls[0]->run.status, 0);
 	EXPECT_EQ(calls[1]->run.status, -ECANCELED);
 	side_close(&side);

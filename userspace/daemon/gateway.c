@@ -244,7 +244,8 @@ static int tg_gateway_listen(struct tg_gateway *gateway,
 
 static void tg_gateway_open_chores(struct tg_gateway *gateway)
 {
-	struct tg_lane *const lanes[] = { &gateway->rest_chores, &gateway->inspections,
+	struct tg_lane *const lanes[] = { &gateway->rest_chores,
+					  &gateway->inspections,
 					  &gateway->control_chores,
 					  &gateway->routines };
 
@@ -356,7 +357,8 @@ int tg_gateway_open(struct tg_gateway *gateway,
 		err = tg_dispatcher_open(&gateway->dispatcher,
 					 &config->rest.dispatch,
 					 config->databases,
-					 config->database_count, gateway->max_spools, error);
+					 config->database_count,
+					 gateway->max_spools, error);
 	for (unsigned int i = 0; !err && i < gateway->shard_count; i++)
 		err = tg_shard_open(&gateway->shards[i], gateway, error);
 	if (!err)

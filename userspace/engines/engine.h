@@ -177,7 +177,7 @@ struct tg_dialect {
 	bool bracket_quotes;  /* [name] */
 	bool backtick_quotes; /* `name` */
 	bool dollar_quotes;   /* $tag$text$tag$, E'\'' and nested comments */
-	bool hash_comments;   /* # too, but not --1 or one that runs, and '\'' */
+	bool hash_comments; /* # too, but not --1 or one that runs, and '\'' */
 };
 
 struct tg_engine {

@@ -84,7 +84,8 @@ const char *tg_blank_end(const char *at, const struct tg_dialect *dialect)
 {
 	if (tg_starts_line_comment(at, dialect))
 		return at + strcspn(at, dialect->dollar_quotes ? "\r\n" : "\n");
-	if (at[0] == '/' && at[1] == '*' && !tg_starts_code_comment(at, dialect))
+	if (at[0] == '/' && at[1] == '*' &&
+	    !tg_starts_code_comment(at, dialect))
 		return tg_comment_end(at, dialect->dollar_quotes);
 	return at + strspn(at, " \t\r\n\f");
 }
@@ -93,7 +94,8 @@ const char *tg_token_end(const char *at, const struct tg_dialect *dialect)
 {
 	if (*at == '\'' || *at == '"' ||
 	    (*at == '`' && dialect->backtick_quotes))
-		return tg_quote_end(at, *at, dialect->hash_comments && *at != '`');
+		return tg_quote_end(at, *at,
+				    dialect->hash_comments && *at != '`');
 	if (tg_starts_code_comment(at, dialect))
 		return tg_comment_end(at, false);
 	if (*at == '[' && dialect->bracket_quotes)

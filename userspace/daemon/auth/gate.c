@@ -153,7 +153,8 @@ static struct tg_pending *tg_gate_check(struct tg_gate *gate, struct tg_str key,
 	pending->job = (struct tg_job){ .loop = gate->loop,
 					.work = tg_pending_work,
 					.done = tg_pending_returned };
-	tg_lane_submit(tg_verifier_first_lane(gate->verifier, &pending->check), &pending->job);
+	tg_lane_submit(tg_verifier_first_lane(gate->verifier, &pending->check),
+		       &pending->job);
 	return pending;
 }
 

@@ -29,7 +29,7 @@ static void tg_pam_skip_delay(int status, unsigned int delay_us, void *context)
 }
 
 int tg_pam_check(const struct tg_auth_config *config, const char *user,
-		    const char *password)
+		 const char *password)
 {
 	/* Not every module is safe among threads. */
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -9,6 +9,6 @@
  * -EPERM, or with -EAGAIN if PAM cannot tell.
  */
 int tg_pam_check(const struct tg_auth_config *config, const char *user,
-		    const char *password);
+		 const char *password);
 
 #endif /* TG_PAM_H */

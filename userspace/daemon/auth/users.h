@@ -33,7 +33,8 @@ tg_must_check int tg_password_hash(struct tg_str password,
 void tg_password_decoy(struct tg_password_hash *hash);
 
 /* Fails with -EPERM if it is wrong, and with -EAGAIN for lack of memory. */
-int tg_password_check(const char *password, const struct tg_password_hash *hash);
+int tg_password_check(const char *password,
+		      const struct tg_password_hash *hash);
 
 tg_must_check int tg_user_find(struct tg_catalog *catalog, struct tg_str name,
 			       struct tg_user *user, struct tg_error *error);

@@ -132,7 +132,8 @@ static int tg_check_recall(struct tg_verifier *verifier, struct tg_check *check)
 
 /* So that the time does not tell PAM's users from the others. */
 static void tg_check_pad_refusal(struct tg_verifier *verifier,
-				 const struct tg_check *check, uint64_t spent_ns)
+				 const struct tg_check *check,
+				 uint64_t spent_ns)
 {
 	uint64_t due_ns;
 
@@ -156,9 +157,10 @@ static int tg_check_hash(struct tg_verifier *verifier, struct tg_check *check)
 		return err;
 	check->next = NULL;
 
-	err = check->by_pam ? tg_pam_check(config, check->user.identity.name,
-					   password) :
-			      tg_password_check(password, &check->user.password);
+	err = check->by_pam ?
+		      tg_pam_check(config, check->user.identity.name,
+				   password) :
+		      tg_password_check(password, &check->user.password);
 	check->expires_ns = tg_now_ns() +
 			    TG_READ_ONCE(config->credential_cache_ns);
 	/* A stranger must not learn that only some users cannot be checked. */

@@ -22,7 +22,7 @@ struct tg_check {
 	enum tg_proof_kind kind;
 	struct tg_buf proof;
 	char digest[TG_DIGEST_SIZE]; /* stands for kind and proof */
-	bool was_right; /* so strangers cannot delay the verdict */
+	bool was_right;		     /* so strangers cannot delay the verdict */
 
 	/* The outcome, unless next names the lane where it goes on. */
 	struct tg_lane *next;
@@ -47,7 +47,7 @@ struct tg_verifier {
 	 */
 	struct tg_pool known_pool;
 	struct tg_pool stranger_pool;
-	struct tg_lane lookups;	  /* in the catalog, for callers who are known */
+	struct tg_lane lookups; /* in the catalog, for callers who are known */
 	struct tg_lane newcomers; /* the same for passwords that are new */
 	struct tg_lane renewals;
 	struct tg_lane pam_renewals; /* apart, since a module may be slow */

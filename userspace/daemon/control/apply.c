@@ -179,7 +179,8 @@ static void tg_application_prune(struct tg_application *application,
 				    tg_wanted_compare))
 				continue;
 			if (defaults)
-				tg_application_succeed(application, key.service);
+				tg_application_succeed(application,
+						       key.service);
 			tg_registry_drop(&application->txn, &id);
 			tg_application_report(application, key.service,
 					      "dropped");

@@ -84,8 +84,7 @@ static void tg_reply_refresh_headers(struct tg_rest_server *server)
 			      (uintmax_t)(server->retention_ns / TG_NS_PER_S));
 }
 
-void tg_reply_echo(struct tg_buf *out, const char *name,
-			  struct tg_str value)
+void tg_reply_echo(struct tg_buf *out, const char *name, struct tg_str value)
 {
 	if (value.len)
 		tg_buf_printf(out, "%s: %.*s\r\n", name, (int)value.len,

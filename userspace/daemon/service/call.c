@@ -89,8 +89,9 @@ static unsigned int tg_calls_attempt(struct tg_database *database,
 	/* The first call's deadline must not decide for the others. */
 	struct tg_run opening = { .deadline_ns = TG_NO_DEADLINE };
 	struct tg_run *run = count == 1 ? &calls[0]->run : &opening;
-	const int err =
-		*session ? 0 : tg_db_session_obtain(database, role, run, session);
+	const int err = *session ? 0 :
+				   tg_db_session_obtain(database, role, run,
+							session);
 	unsigned int left;
 
 	if (err) {

@@ -82,8 +82,7 @@ static int tg_txn_attempt(struct tg_txn *txn, const char *sql,
 	if (err)
 		return err;
 
-	err = tg_db_session_prepare(desk->session, tg_str(sql), run,
-				    &package);
+	err = tg_db_session_prepare(desk->session, tg_str(sql), run, &package);
 	if (!err) {
 		for (unsigned int i = 0; args && i < package->template.count;
 		     i++)
@@ -93,8 +92,7 @@ static int tg_txn_attempt(struct tg_txn *txn, const char *sql,
 						       .bytes = args[i] };
 		run->statement = package->statement;
 		run->params = params;
-		database->engine->run(desk->session->handle, &run,
-					      1);
+		database->engine->run(desk->session->handle, &run, 1);
 		run->params = NULL;
 		err = run->status;
 	}
@@ -233,11 +231,11 @@ int tg_catalog_open(struct tg_catalog *catalog,
 {
 	int err;
 
-	*catalog = (struct tg_catalog){ .readers.lock = PTHREAD_MUTEX_INITIALIZER,
-.writers.lock = PTHREAD_MUTEX_INITIALIZER,
-					.shared = config->url[0] };
-	err = tg_database_open(&catalog->database, config, SIZE_MAX,
-			       error);
+	*catalog =
+		(struct tg_catalog){ .readers.lock = PTHREAD_MUTEX_INITIALIZER,
+				     .writers.lock = PTHREAD_MUTEX_INITIALIZER,
+				     .shared = config->url[0] };
+	err = tg_database_open(&catalog->database, config, SIZE_MAX, error);
 	if (err)
 		return err;
 	err = tg_catalog_migrate(catalog, error);

@@ -114,7 +114,8 @@ void tg_database_probe(struct tg_database *database)
 
 bool tg_database_is_down(struct tg_database *database)
 {
-	return TG_READ_ONCE(database->backoff_ms) && !TG_READ_ONCE(database->pooled);
+	return TG_READ_ONCE(database->backoff_ms) &&
+	       !TG_READ_ONCE(database->pooled);
 }
 
 static int tg_database_may_connect(struct tg_database *database,

@@ -63,8 +63,8 @@ struct tg_database {
 	struct tg_lender lender;
 
 	pthread_mutex_t lock;
-	struct tg_list idle; /* latest first */
-	unsigned int pooled; /* sessions, idle or not */
+	struct tg_list idle;  /* latest first */
+	unsigned int pooled;  /* sessions, idle or not */
 	unsigned int waiters; /* for one of those */
 	pthread_cond_t returned;
 	bool unsure;	     /* the latest attempt to connect was cancelled */

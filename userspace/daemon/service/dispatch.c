@@ -57,7 +57,8 @@ static void tg_target_add_lane(struct tg_target *target, struct tg_pool *pool,
 int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 		       const struct tg_dispatch_config *config,
 		       const struct tg_database_config *databases,
-		       unsigned int count, uint64_t max_spools, struct tg_error *error)
+		       unsigned int count, uint64_t max_spools,
+		       struct tg_error *error)
 {
 	struct tg_pool *pool = &dispatcher->workers;
 
@@ -89,7 +90,8 @@ int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 	return 0;
 }
 
-void tg_dispatcher_configure(struct tg_dispatcher *dispatcher, uint64_t max_spools)
+void tg_dispatcher_configure(struct tg_dispatcher *dispatcher,
+			     uint64_t max_spools)
 {
 	const struct tg_dispatch_config *config = dispatcher->config;
 

@@ -67,7 +67,8 @@ tg_must_check int tg_dispatcher_open(struct tg_dispatcher *dispatcher,
 void tg_dispatcher_close(struct tg_dispatcher *dispatcher);
 
 /* Follows a change of its config. */
-void tg_dispatcher_configure(struct tg_dispatcher *dispatcher, uint64_t max_spools);
+void tg_dispatcher_configure(struct tg_dispatcher *dispatcher,
+			     uint64_t max_spools);
 
 struct tg_target *tg_dispatcher_find(const struct tg_dispatcher *dispatcher,
 				     const char *database,

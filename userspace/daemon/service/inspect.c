@@ -94,7 +94,8 @@ static int tg_inspect_reach(const char *sql, const struct tg_dialect *dialect,
 				"a service cannot reach files or other databases, as '%s %s' would",
 				last, name);
 		/* What follows is a table, whatever its name. */
-		if (strcasecmp(last, "insert") == 0 && tg_token_is(token, "INTO"))
+		if (strcasecmp(last, "insert") == 0 &&
+		    tg_token_is(token, "INTO"))
 			tg_next_token(&sql, dialect);
 		free(last);
 		last = name;
@@ -125,8 +126,9 @@ static int tg_inspect_text(const struct tg_service *service,
 	if (strcmp(engine->name, "odbc") == 0 &&
 	    (strstr(service->text[TG_SERVICE_SQL], "/*!") ||
 	     strstr(service->text[TG_SERVICE_SQL], "/*M!")))
-		return tg_fail(error, -EINVAL,
-			       "a service cannot have a comment that starts with /*! or /*M!; write its SQL plainly");
+		return tg_fail(
+			error, -EINVAL,
+			"a service cannot have a comment that starts with /*! or /*M!; write its SQL plainly");
 
 	err = tg_template_parse(&template, service->text[TG_SERVICE_SQL],
 				&engine->dialect, error);

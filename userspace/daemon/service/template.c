@@ -152,7 +152,8 @@ static int tg_scan_token(struct tg_scanner *scanner)
 	if (tg_is_named_marker(scanner)) {
 		const struct tg_str word = tg_word_at(at + 1);
 
-		scanner->numbered |= at[1] == 'P' && isdigit((unsigned char)at[2]);
+		scanner->numbered |= at[1] == 'P' &&
+				     isdigit((unsigned char)at[2]);
 		return tg_scan_marker(scanner, word.data + word.len, word,
 				      TG_REGISTERS);
 	}
@@ -205,8 +206,9 @@ int tg_template_parse(struct tg_template *template, const char *sql,
 	while (!err && *scanner.at)
 		err = tg_scan_token(&scanner);
 	if (!err && scanner.numbered && scanner.unnamed)
-		err = tg_fail(error, -EINVAL,
-			      "P1, P2 and so on are the names of the ?; rename the :P parameters");
+		err = tg_fail(
+			error, -EINVAL,
+			"P1, P2 and so on are the names of the ?; rename the :P parameters");
 	if (!err && scanner.out.failed)
 		err = tg_fail(error, -ENOMEM, "no memory for the statement");
 

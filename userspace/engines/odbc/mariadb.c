@@ -167,8 +167,8 @@ static void tg_mariadb_add_casts(struct tg_buf *out, const char *sql,
 	const char *rest = sql;
 
 	for (unsigned int i = 0; *rest && i < run->statement->param_count;) {
-		const struct tg_str token =
-			tg_next_token(&rest, &tg_mariadb_dialect);
+		const struct tg_str token = tg_next_token(&rest,
+							  &tg_mariadb_dialect);
 		int scale;
 
 		if (!tg_token_is(token, "?"))

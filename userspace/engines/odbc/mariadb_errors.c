@@ -83,9 +83,10 @@ static int tg_mariadb_find_condition(struct tg_odbc_session *session,
 	if (err)
 		return err;
 	tg_odbc_enter(session, *handle, run);
-	err = tg_odbc_leave(
-		session,
-		SQLExecDirect(*handle, (SQLCHAR *)"SHOW WARNINGS", SQL_NTS), run);
+	err = tg_odbc_leave(session,
+			    SQLExecDirect(*handle, (SQLCHAR *)"SHOW WARNINGS",
+					  SQL_NTS),
+			    run);
 	while (!err && !matches && SQL_SUCCEEDED(SQLFetch(*handle))) {
 		*found = (struct tg_mariadb_condition){ 0 };
 		SQLGetData(*handle, 1, SQL_C_CHAR, found->level,
@@ -121,7 +122,8 @@ int tg_mariadb_find_error(struct tg_odbc_session *session, struct tg_run *run)
  * The server knows no type for a parameter. Given 0 for a token, it takes every
  * token that starts with a letter as equal, and only warns. Db2 fails.
  */
-int tg_mariadb_check_numbers(struct tg_odbc_session *session, struct tg_run *run)
+int tg_mariadb_check_numbers(struct tg_odbc_session *session,
+			     struct tg_run *run)
 {
 	struct tg_mariadb_condition condition;
 	bool has_number = false;

@@ -170,7 +170,8 @@ void tg_odbc_release(struct tg_session *session, struct tg_statement *base);
  * Ends the transaction; returns err, or what became of the commit. One that is
  * lost is in doubt if there may be changes.
  */
-int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err, bool changes);
+int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err,
+		bool changes);
 
 void tg_odbc_run(struct tg_session *base, struct tg_run *const *runs,
 		 unsigned int count);

@@ -17,7 +17,8 @@ static bool tg_odbc_is_change(const char *sql, bool has_columns)
 	const struct tg_str verb = tg_first_word(sql, &tidegate_engine.dialect);
 
 	return !tg_token_is(verb, "SELECT") && !tg_token_is(verb, "VALUES") &&
-	       !(tg_token_is(verb, "WITH") && has_columns) && !tg_token_is(verb, "CALL");
+	       !(tg_token_is(verb, "WITH") && has_columns) &&
+	       !tg_token_is(verb, "CALL");
 }
 
 static void tg_odbc_declare(struct tg_odbc_statement *statement,

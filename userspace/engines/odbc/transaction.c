@@ -112,7 +112,8 @@ static int tg_odbc_execute(struct tg_odbc_reading *reading, const char *sql)
 		code = SQLMoreResults(handle);
 	}
 	/* A CALL that succeeds ends in a status; the driver hides what else does. */
-	if (!err && reading->ends_in_rows && session->family == TG_ODBC_MARIADB &&
+	if (!err && reading->ends_in_rows &&
+	    session->family == TG_ODBC_MARIADB &&
 	    tg_token_is(tg_first_word(sql ? sql : reading->statement->sql,
 				      &tg_mariadb_dialect),
 			"CALL"))
@@ -147,7 +148,8 @@ static int tg_odbc_suspect(struct tg_odbc_session *session, int err)
 	return -ECONNRESET;
 }
 
-int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err, bool changes)
+int tg_odbc_end(struct tg_odbc_session *session, struct tg_run *run, int err,
+		bool changes)
 {
 	SQLHDBC dbc = session->link.dbc;
 
@@ -215,7 +217,8 @@ static int tg_odbc_transact(struct tg_odbc_session *session, struct tg_run *run)
 		err = tg_odbc_execute(&reading, NULL);
 	if (!err && statement->procedure)
 		err = tg_odbc_finish_call(&reading);
-	else if (!err && session->family == TG_ODBC_MARIADB && !statement->changes)
+	else if (!err && session->family == TG_ODBC_MARIADB &&
+		 !statement->changes)
 		err = tg_mariadb_check_numbers(session, run);
 	session->used = true;
 	run->changes = statement->changes ? reading.rows : -1;

@@ -28,9 +28,10 @@ unsigned int tg_pg_send_run(struct tg_pg_session *session,
 		tg_pg_sent(session, PQsendDescribePrepared(session->conn,
 							   statement->guard));
 	if (routines && !session->err)
-		tg_pg_sent(session, PQsendQueryPrepared(session->conn,
-							statement->routine_guard,
-							0, NULL, NULL, NULL, 0));
+		tg_pg_sent(session,
+			   PQsendQueryPrepared(session->conn,
+					       statement->routine_guard, 0,
+					       NULL, NULL, NULL, 0));
 	if (!session->err)
 		tg_pg_sent(session,
 			   PQsendQueryPrepared(session->conn, statement->name,

@@ -11,7 +11,7 @@
 /* Given at the start, these are also what RESET ALL returns to. */
 #define TG_PG_SETTINGS                                 \
 	"-c extra_float_digits=3 -c bytea_output=hex " \
-	"-c client_min_messages=warning " \
+	"-c client_min_messages=warning "              \
 	"-c standard_conforming_strings=on -c tidegate.user="
 
 static const char *const tg_pg_role_settings[] = {
@@ -130,7 +130,8 @@ static void tg_pg_check_role(const struct tg_pg_session *session,
 /* A commit whose wait for a standby is cancelled still reports success. */
 static void tg_pg_take_notice(void *context, const PGresult *notice)
 {
-	const char *origin = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+	const char *origin = PQresultErrorField(notice,
+						PG_DIAG_SOURCE_FUNCTION);
 	struct tg_pg_session *session = context;
 
 	if (origin && strcmp(origin, "SyncRepWaitForLSN") == 0)
