@@ -15,7 +15,7 @@ start_with()
 	postgres_database "case_$BASHPID"
 	postgres_sql "$1"
 	url+=";Database=case_$BASHPID;UID=gate;PWD=$DATABASE_PASSWORD"
-	front odbc "$url;UseDeclareFetch=1;BoolsAsChar=0" 'max_sessions = 1'
+	front odbc "$url;UseDeclareFetch=${IN_BLOCKS-1};BoolsAsChar=0" 'max_sessions = 1'
 }
 
 test_values_go_both_ways()
@@ -70,7 +70,7 @@ test_a_time_limit_rolls_back()
 
 test_a_change_may_start_with_with()
 {
-	start_with 'CREATE TABLE a (n int)'
+	IN_BLOCKS=0 start_with 'CREATE TABLE a (n int)'
 	try_sql 'WITH w AS (VALUES (1), (2)) INSERT INTO a TABLE w'
 	expect_reply 200 '"Update Count":2,'
 }

@@ -394,7 +394,8 @@ test_a_number_does_not_match_text()
 test_a_script_has_the_server_s_comments()
 {
 	start_with 'CREATE TABLE a SELECT seq AS n FROM seq_1_to_3'
-	tidegate query $'DO 1 # old; DELETE FROM a\n; DO "\\"; DELETE FROM a; "' > /dev/null
+	tidegate query 'DELETE FROM a WHERE 0 # old; DELETE FROM a' > /dev/null
+	tidegate query "DELETE FROM a WHERE 'a' = '\\'; DELETE FROM a; '" > /dev/null
 	tidegate query 'UPDATE a SET n = 5--1 WHERE n = 3' > /dev/null
 	tidegate query 'DELETE FROM a /*! WHERE n = 1 */' > /dev/null
 	expect_eq rows "$(mariadb_sql 'SELECT group_concat(n) FROM a')" 2,6

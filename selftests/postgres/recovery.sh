@@ -291,7 +291,7 @@ test_a_locked_table_holds_up_only_descriptions()
 
 	postgres_admin "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE $waiting AND datname = 'case_$BASHPID'" > /dev/null
-	wait_for 30 grep -q after_a "$WORK/api.4"
+	wait_for 30 grep -qs after_a "$WORK/api.4"
 }
 
 test_a_commit_without_its_standby_is_in_doubt()

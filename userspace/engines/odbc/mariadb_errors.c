@@ -139,6 +139,8 @@ int tg_mariadb_check_numbers(struct tg_odbc_session *session,
 		return found;
 
 	tg_sql_fail(&run->error, "22018", TG_MARIADB_NO_NUMBER);
+	if (tg_odbc_statement(run->statement)->changes)
+		return -EIO;
 	/* A query that reads no table leaves the warnings of an earlier one. */
 	session->base.broken = true;
 	return session->used ? -ECONNRESET : -EIO;

@@ -214,7 +214,7 @@ const char *tg_mariadb_state(SQLINTEGER number, const char **message);
 /* The error that has ended a CALL after the driver had started on its rows. */
 int tg_mariadb_find_error(struct tg_odbc_session *session, struct tg_run *run);
 
-/* Fails a query that has just compared a number of run's with text. */
+/* Fails a statement that has just compared a number of run's with text. */
 tg_must_check int tg_mariadb_check_numbers(struct tg_odbc_session *session,
 					   struct tg_run *run);
 

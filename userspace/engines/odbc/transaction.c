@@ -217,8 +217,7 @@ static int tg_odbc_transact(struct tg_odbc_session *session, struct tg_run *run)
 		err = tg_odbc_execute(&reading, NULL);
 	if (!err && statement->procedure)
 		err = tg_odbc_finish_call(&reading);
-	else if (!err && session->family == TG_ODBC_MARIADB &&
-		 !statement->changes)
+	else if (!err && session->family == TG_ODBC_MARIADB)
 		err = tg_mariadb_check_numbers(session, run);
 	session->used = true;
 	run->changes = statement->changes ? reading.rows : -1;
