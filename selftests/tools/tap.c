@@ -24,6 +24,9 @@
 
 #define HEADERS 128
 
+/* For the first payload, from which MILLISECONDS count. */
+#define PATIENCE_NS (60 * TG_NS_PER_S)
+
 static int open_tap(const char *device, unsigned int port)
 {
 	struct sock_filter only_port[] = {
@@ -80,14 +83,15 @@ int main(int argc, char **argv)
 {
 	double rate, level = 0, excess = 0, last = 0, now;
 	struct pollfd wait = { .events = POLLIN };
-	uint64_t deadline_ns;
+	uint64_t deadline_ns, span_ns;
 	long total = 0;
 
 	if (argc != 5)
 		errx(2, "usage: tap DEVICE PORT RATE MILLISECONDS");
 	wait.fd = open_tap(argv[1], strtoul(argv[2], NULL, 10));
 	rate = strtod(argv[3], NULL);
-	deadline_ns = tg_now_ns() + strtoul(argv[4], NULL, 10) * TG_NS_PER_MS;
+	span_ns = strtoul(argv[4], NULL, 10) * TG_NS_PER_MS;
+	deadline_ns = tg_now_ns() + PATIENCE_NS;
 	setlinebuf(stdout);
 	puts("ready yes");
 
@@ -97,6 +101,8 @@ int main(int argc, char **argv)
 		if (poll(&wait, 1, 200) <= 0)
 			continue;
 		bytes = read_segment(wait.fd, &now);
+		if (bytes && !total)
+			deadline_ns = tg_now_ns() + span_ns;
 		level = TG_MAX(level - (now - last) * rate, 0) + (double)bytes;
 		excess = TG_MAX(excess, level);
 		total += bytes;
