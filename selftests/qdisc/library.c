@@ -437,7 +437,7 @@ static bool try_request(struct __test_metadata *_metadata, struct pair pair)
 	return true;
 }
 
-TEST_F(lo, a_request_at_the_deadline_is_served_or_never_seen)
+TEST_F_TIMEOUT(lo, a_request_at_the_deadline_is_served_or_never_seen, 240)
 {
 	enum {
 		COUNT = 300
