@@ -63,7 +63,7 @@ test_one_failure_touches_no_other_in_its_group()
 		endless) expect_reply 500 SQLCODE=-952 ;;
 		esac
 	done
-	expect_eq rows "$(value 'SELECT group_concat(id, " ") FROM a')" '0 1 3 5 7 100'
+	expect_eq rows "$(value "SELECT group_concat(id, ' ') FROM a")" '0 1 3 5 7 100'
 }
 
 # SQLite counts steps across runs, so any statement may meet the deadline.
