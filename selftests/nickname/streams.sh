@@ -125,6 +125,8 @@ test_the_leader_reads_for_those_that_cannot()
 	nickname accounts
 	postgres_admin "ALTER DATABASE ${POSTGRES_URL##*/} CONNECTION LIMIT 1"
 	expect_eq rows "$(value 'SELECT count(DISTINCT id) FROM accounts')" 30000
+	request /readyz
+	expect_reply 200
 }
 
 # A snapshot from before the TRUNCATE commits would show an empty table.

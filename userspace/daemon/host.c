@@ -33,17 +33,20 @@ static int tg_host_borrow(struct tg_lender *lender, struct tg_run *run,
 		tg_container_of(lender, struct tg_database, lender);
 	struct tg_db_session *session = tg_db_session_borrow(database,
 							     TG_ROLE_WORKER);
-	int err = 0;
 
 	*loan = (struct tg_loan){ .was_idle = session };
-	if (!session)
-		err = tg_db_session_open(database, TG_ROLE_WORKER, run,
-					 &session);
-	if (session) {
-		loan->session = session->handle;
-		loan->owner = session;
+	if (!session) {
+		/* No waiting: the borrower itself may have the server's last. */
+		const int err = tg_db_session_open(database, TG_ROLE_WORKER,
+						   run, &session);
+
+		if (err)
+			return err;
+		tg_db_session_enlist(session);
 	}
-	return err;
+	loan->session = session->handle;
+	loan->owner = session;
+	return 0;
 }
 
 static void tg_host_give_back(struct tg_loan *loan)

@@ -281,6 +281,12 @@ static struct tg_db_session *tg_db_session_await(struct tg_database *database)
 	return session;
 }
 
+void tg_db_session_enlist(struct tg_db_session *session)
+{
+	session->pooled = true;
+	TG_ATOMIC_ADD(session->database->pooled, 1);
+}
+
 int tg_db_session_obtain(struct tg_database *database, enum tg_role role,
 			 struct tg_run *run, struct tg_db_session **session)
 {
@@ -296,8 +302,8 @@ int tg_db_session_obtain(struct tg_database *database, enum tg_role role,
 		if (*session)
 			return 0;
 	}
-	(*session)->pooled = worker;
-	TG_ATOMIC_ADD(database->pooled, worker);
+	if (worker)
+		tg_db_session_enlist(*session);
 	return 0;
 }
 

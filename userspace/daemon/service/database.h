@@ -101,6 +101,9 @@ tg_must_check int tg_db_session_obtain(struct tg_database *database,
 				       enum tg_role role, struct tg_run *run,
 				       struct tg_db_session **session);
 
+/* Counts a new session among the workers', as that does. */
+void tg_db_session_enlist(struct tg_db_session *session);
+
 /* Takes NULL too. */
 void tg_db_session_close(struct tg_db_session *session);
 
