@@ -205,9 +205,11 @@ expect_usual_rate()
 # keep_order HOST DEVICE
 #
 # veth and lo receive on the processor that sent, so a connection's packets can
-# overtake one another whatever the qdisc. This steers each to one processor.
+# overtake one another whatever the qdisc. This steers each to one processor,
+# except on the debug kernel, which is built without the means.
 keep_order()
 {
+	((SLOWNESS == 1)) || return 0
 	ip netns exec "${HOSTS[$1]}" \
 		tee "/sys/class/net/$2/queues/rx-0/rps_cpus" <<< 3 > /dev/null
 }

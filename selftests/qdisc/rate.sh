@@ -7,10 +7,10 @@
 # shellcheck source=selftests/net.sh
 source "$(dirname "$0")/../net.sh"
 
-RATES=(1000 8000 64000 1000000)
+RATES=(1000 8000 64000 1000000 10000000)
+CROWD=10 CROWD_RATE=64000
 # The debug kernel cannot carry more.
-((SLOWNESS > 1)) || RATES+=(10000000)
-CROWD=10
+((SLOWNESS == 1)) || RATES=(1000 8000 64000) CROWD_RATE=8000
 
 # Ports go by the index of the rate: 200N over veth, 300N over lo.
 run_downloads()
@@ -32,7 +32,7 @@ run_downloads()
 		call "veth$rate" "200$i" "${steps[@]}"
 		start "lo$rate" server talk 127.0.0.1 "300$i" "${steps[@]}"
 	done
-	tidegate tag add port 4000 class p2002
+	tagged 4000 rate "$CROWD_RATE"
 	serve 4000 "await=$WORK/go" flood
 	for ((i = 0; i < CROWD; i++)); do
 		call "crowd$i" 4000 "${steps[@]}"
@@ -86,7 +86,7 @@ test_rate_over_lo()
 test_ten_connections_get_the_rate_each()
 {
 	for ((i = 0; i < CROWD; i++)); do
-		WORK=$RUN expect_rate "crowd$i" 64000
+		WORK=$RUN expect_rate "crowd$i" "$CROWD_RATE"
 	done
 }
 
