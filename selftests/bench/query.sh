@@ -2,16 +2,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Columnar services against DuckDB alone, and against PostgreSQL with
-# postgres_fdw over four partitions. Figures are queries a minute. $ROWS lists
+# postgres_fdw over four partitions. Figures are queries an hour. $ROWS lists
 # the sizes of the fact table; $PARTS picks from "duckdb" and "postgres", and
-# $CASES, a regular expression, from the queries.
+# $CASES, a regular expression, from the queries. PostgreSQL can take half a
+# minute for one, so it runs in the first $POSTGRES_ROUNDS alone.
 
 # shellcheck source=selftests/bench/lib.sh
 source "$(dirname "$(readlink -f "$0")")/lib.sh"
 # shellcheck source=selftests/databases.sh
 source "$CHECKOUT/selftests/databases.sh"
 
-: "${ROWS:=2000000 20000000}" "${PARTS:=duckdb postgres}" "${RUNS:=3}"
+: "${ROWS:=2000000 20000000}" "${PARTS:=duckdb postgres}" "${RUNS:=3}" "${POSTGRES_ROUNDS:=3}"
 
 JOIN='FROM f JOIN d ON f.k = d.k'
 # Each row of f meets ten of d. A rewrite should gain on the first five.
@@ -24,6 +25,7 @@ SHAPES=(
 	"inner_join SELECT c, sum(x) AS s, avg(x) AS a $JOIN GROUP BY c"
 	"selective_join SELECT c, sum(x) AS s $JOIN WHERE d.k = 7 GROUP BY c"
 	"unique_key_sum SELECT c, sum(x) AS s FROM f JOIN d ON f.u = d.k GROUP BY c"
+	"unique_key_outer_join SELECT c, sum(x) AS s FROM f LEFT JOIN d ON f.u = d.k GROUP BY c"
 	"unique_key_distinct SELECT DISTINCT g, c FROM f JOIN d ON f.u = d.k"
 )
 SCANS=(
@@ -54,7 +56,7 @@ time_service()
 		urls+=(-o /dev/null "$URL/services/t/$1")
 	done
 	curl -fsS --noproxy '*' -u "$LOGIN" --json '{}' -w '%{time_total}\n' "${urls[@]}" |
-		awk 'NR > 1 { sum += $1 } END { printf "%d\n", 60 * (NR - 1) / sum }'
+		awk 'NR > 1 { sum += $1 } END { printf "%d\n", 3600 * (NR - 1) / sum }'
 }
 
 time_duckdb()
@@ -62,7 +64,7 @@ time_duckdb()
 	local microseconds
 
 	microseconds=$(duck "$WORK/plain.db" "$1" "$RUNS")
-	echo $((60000000 / microseconds))
+	echo $((3600000000 / microseconds))
 }
 
 time_postgres()
@@ -71,7 +73,7 @@ time_postgres()
 
 	start=$(now_ms)
 	postgres_admin "$1" test > /dev/null
-	echo $((60000 / ($(now_ms) - start)))
+	echo $((3600000 / ($(now_ms) - start)))
 }
 
 # contest DATABASE PEER SHAPE...
@@ -86,6 +88,7 @@ contest()
 		SAMPLES=()
 		for ((round = 0; round < ROUNDS; round++)); do
 			sample ours time_service "${name}_$size"
+			[[ $2 != postgres ]] || ((round < POSTGRES_ROUNDS)) || continue
 			sample "$2" "time_$2" "$sql"
 		done
 		compare "${name//_/ }" ours "$2"
