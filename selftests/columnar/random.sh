@@ -1,28 +1,40 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Random queries against plain DuckDB. $SEED and $QUERIES, for each case, make
-# it a longer search.
+# Random queries against plain DuckDB. Each case has $ROUNDS of $QUERIES, with a
+# seed for each round, so that a difference is quickly seen again.
 
 # shellcheck source=selftests/columnar/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
-: "${SEED:=1}" "${QUERIES:=600}"
+: "${SEED:=1}" "${QUERIES:=600}" "${ROUNDS:=1}"
 EARLY=('early aggregation' 'early distinct')
 
-# search SEED QUERIES PARTITIONS CHOICE...: each must be made for 5% of the queries.
+# rounds NUMBER QUERIES PARTITIONS: prints the counts of each.
+rounds()
+{
+	local seed
+
+	for ((seed = SEED; seed < SEED + ROUNDS; seed++)); do
+		mkdir "$WORK/seed$seed"
+		# A quarter of the time goes to malloc() without this.
+		env -C "$WORK/seed$seed" GLIBC_TUNABLES=glibc.malloc.tcache_count=20000 \
+			differ "$((seed * 100 + $1))" "$2" "$3"
+	done
+}
+
+# search NUMBER QUERIES PARTITIONS CHOICE...: each must be made for 5% of the queries.
 search()
 {
-	local counts choice
+	local total=$(($2 * ROUNDS)) counts choice
 
-	# A quarter of the time goes to malloc() without this.
-	counts=$(cd "$WORK" && GLIBC_TUNABLES=glibc.malloc.tcache_count=20000 \
-		differ "$((SEED * 100 + $1))" "$2" "$3")
+	counts=$(rounds "$@" | jq -cs 'reduce (.[] | to_entries[]) as $e ({}; .[$e.key] += $e.value)')
 	echo "$counts"
-	expect_eq differences "$(jq -c '[.different, .broken_plans]' <<< "$counts")" '[0,0]'
-	expect_between refusals "$(jq .refused_by_both <<< "$counts")" 0 $(($2 / 10))
+	expect_eq 'queries, differences, broken plans' \
+		"$(jq -c '[.queries, .different, .broken_plans]' <<< "$counts")" "[$total,0,0]"
+	expect_between refusals "$(jq .refused_by_both <<< "$counts")" 0 $((total / 10))
 	for choice in "${@:4}"; do
-		expect_between "$choice" "$(jq ".[\"$choice\"]" <<< "$counts")" $(($2 / 20)) "$2"
+		expect_between "$choice" "$(jq ".[\"$choice\"]" <<< "$counts")" $((total / 20)) "$total"
 	done
 }
 
@@ -44,7 +56,7 @@ test_five_partitions()
 test_three_daemons()
 {
 	start_partitions 3 "${COLUMNAR[@]}"
-	search 3 $((QUERIES / 50 + 100)) "$URLS" 'redistributed join'
+	ROUNDS=$((ROUNDS / 4 + 1)) search 3 $((QUERIES / 50 + 100)) "$URLS" 'redistributed join'
 }
 
 run_cases 2

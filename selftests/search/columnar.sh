@@ -3,4 +3,5 @@
 #
 # 100,000 random queries on the columnar engine, against plain DuckDB.
 
-SEED=${SEED-2} QUERIES=34000 exec "$(dirname "$(readlink -f "$0")")/../columnar/random.sh"
+export SEED=${SEED-2} QUERIES=${QUERIES-2000} ROUNDS=${ROUNDS-17}
+exec "$(dirname "$(readlink -f "$0")")/../columnar/random.sh"
