@@ -26,10 +26,12 @@ rows()
 	tidegate query --csv "$@" | tail -n +2 | paste -sd ' '
 }
 
-# The daemon writes a whole DOUBLE without its ".0".
+# The daemon writes a whole DOUBLE without its ".0". With its statistics, DuckDB
+# has the faults that bound.c describes.
 plain()
 {
-	duck "$TIDEGATE_STATE.duckdb" "$1" | sed -E 's/\.0(,|$)/\1/g' | paste -sd ' '
+	duck "$TIDEGATE_STATE.duckdb" "SET disabled_optimizers = 'statistics_propagation'; $1" |
+		sed -E 's/\.0(,|$)/\1/g' | paste -sd ' '
 }
 
 plan()

@@ -26,9 +26,6 @@ test_merging_partitions()
 	agrees 'SELECT DISTINCT s FROM f ORDER BY s' 'partial-final distinct'
 	agrees 'SELECT sum(big), avg(big) > 9e18 FROM f' partial-final
 	agrees 'SELECT count(*), sum(x) FROM nothing'
-	# No row of b passes, and DuckDB itself lets this sum wrap around.
-	expect_eq sum "$(rows 'SELECT sum(a.big), min(b.s) FROM f a
-		LEFT JOIN f b ON a.id = b.id AND b.k = 99')" 27670116110564322922500,
 }
 
 test_distinct_follows_the_number_of_values()
@@ -123,8 +120,30 @@ test_names_that_could_mean_two_things()
 	agrees 'SELECT k, (SELECT sum(w + f.k) FROM d) FROM f GROUP BY k ORDER BY k'
 	agrees 'SELECT count(DISTINCT s COLLATE nocase) FROM f'
 	agrees 'SELECT g, grouping(g), count(*) FROM f GROUP BY CUBE (g) ORDER BY ALL'
+	agrees 'SELECT k, count(*) FROM f GROUP BY ROLLUP (k, f.k) ORDER BY ALL'
 	agrees 'SELECT g, max(x), 5 FROM f GROUP BY ALL ORDER BY ALL'
 	agrees 'SELECT DISTINCT ON (g) g, id FROM f ORDER BY g, id DESC'
+}
+
+test_a_subquery_that_is_a_column_keeps_its_name()
+{
+	local count='(SELECT count(*) FROM f)'
+
+	agrees "SELECT md5(q::VARCHAR) FROM (SELECT $count, 1 + $count) q"
+	agrees "SELECT md5(q::VARCHAR) FROM (SELECT count(d.*) + $count FROM d) q"
+	agrees "SELECT $count, 1 UNION ALL BY NAME SELECT $count ORDER BY ALL"
+	agrees "SELECT md5(q::VARCHAR) FROM (SELECT COLUMNS(*) < $count FROM d LIMIT 1) q"
+}
+
+test_a_semi_join_hides_its_right_side()
+{
+	agrees 'SELECT (SELECT (SELECT count(*) FROM d SEMI JOIN f ON true WHERE x = w)
+		FROM f WHERE id = 2) FROM (SELECT 1 AS x)'
+}
+
+test_text_like_the_planner_s_own_names()
+{
+	agrees "SELECT E'tidegate\\x5fhole_0', count(*) FROM f"
 }
 
 test_what_differs_from_duckdb_is_refused()
@@ -132,6 +151,15 @@ test_what_differs_from_duckdb_is_refused()
 	expect_failure 1 rowid tidegate query 'SELECT rowid FROM f'
 	expect_failure 1 'one SELECT' tidegate query 'PIVOT d ON w USING count(*)'
 	agrees 'FROM (PIVOT d ON w IN (0, 1) USING count(*)) ORDER BY k'
+}
+
+test_rows_have_no_position()
+{
+	expect_failure 1 'ORDER BY' tidegate query 'SELECT sum(id * w) FROM f POSITIONAL JOIN r'
+	expect_failure 1 'ORDER BY' tidegate query \
+		'WITH c AS (FROM f) FROM (FROM r ORDER BY ALL) POSITIONAL JOIN c'
+	agrees 'SELECT sum(id * w) FROM (FROM f ORDER BY id) POSITIONAL JOIN (FROM d ORDER BY ALL)'
+	agrees 'SELECT sum(range * w) FROM r POSITIONAL JOIN range(250)'
 }
 
 test_types_arrive_as_json()
@@ -194,6 +222,11 @@ test_a_kept_plan_keeps_no_type_that_a_value_gave()
 	call rounded '{"digits": 0}'
 	call rounded '{"digits": 2}'
 	expect_rows "[{\"n\":$(plain 'SELECT sum(round((x / 8)::DECIMAL(9,3), 2)) FROM f')}]"
+
+	publish field "SELECT {'a': 1, 'b': 2.5}[coalesce(:name, 'a')] AS n"
+	call field '{"name": "a"}'
+	call field '{"name": "b"}'
+	expect_rows '[{"n":2.5}]'
 }
 
 test_a_name_that_using_merges_is_not_a_later_table_s()

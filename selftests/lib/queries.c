@@ -210,6 +210,7 @@ bool random_query(struct tg_buf *sql)
 	static const char *const frames[][2] = {
 		{ "SELECT * FROM (", ")" },
 		{ "WITH w AS (", ") FROM w UNION ALL FROM w" },
+		{ "SELECT count(*) FROM (FROM (", ") LIMIT 3)" },
 		{ "WITH a AS (FROM b WHERE g > 0) ", "" },
 		{ "SELECT to_json(q) IS NULL, json_keys(to_json(q))::VARCHAR FROM (",
 		  ") q" },

@@ -16,6 +16,10 @@
 
 #define QUERIES_FOR_EACH_LOAD 40
 
+/* With its statistics, DuckDB has the faults that bound.c describes. */
+#define ORACLE_SETTINGS \
+	"SET threads = 1; SET disabled_optimizers = 'statistics_propagation'"
+
 /* Each has a name, and its words in a plan. */
 static const char *const choices[][2] = {
 	{ "early aggregation", "early aggregation" },
@@ -113,6 +117,7 @@ struct contest {
 	struct side ours;
 	struct side theirs;
 	json_t *counts;
+	const char *seed;
 };
 
 static void count(struct contest *contest, const char *what, bool happened)
@@ -179,8 +184,8 @@ static void report(const struct contest *contest, struct tg_work *plain,
 	const json_int_t number =
 		json_integer_value(json_object_get(contest->counts, "queries"));
 
-	fprintf(stderr, "query %lld: %s\n  plan: %s", number, sql,
-		tg_member(plan, "sql"));
+	fprintf(stderr, "seed %s, query %lld: %s\n  plan: %s", contest->seed,
+		number, sql, tg_member(plan, "sql"));
 	side_report(&contest->ours);
 	side_report(&contest->theirs);
 	fputc('\n', stderr);
@@ -267,7 +272,8 @@ int main(int argc, char **argv)
 
 	if (argc != 4)
 		errx(2, "usage: differ SEED QUERIES PARTITIONS");
-	srandom(strtoul(argv[1], NULL, 10));
+	contest.seed = argv[1];
+	srandom(strtoul(contest.seed, NULL, 10));
 	source->columnar.partitions = argv[3];
 	source->ca_file = no_file;
 	if (tidegate_engine.open(source, &run->error) ||
@@ -276,7 +282,7 @@ int main(int argc, char **argv)
 		errx(1, "%s", run->error.text);
 	if (duckdb_open(NULL, &database) ||
 	    duckdb_connect(database, &contest.plain) ||
-	    duckdb_query(contest.plain, "SET threads = 1", NULL))
+	    duckdb_query(contest.plain, ORACLE_SETTINGS, NULL))
 		errx(1, "cannot open DuckDB");
 
 	play(&contest, strtoul(argv[2], NULL, 10));

@@ -242,7 +242,8 @@ static struct tg_stage tg_join_stage(struct tg_block *block,
 	const struct tg_placement *placement = &candidate->placement;
 	const char *exchanges[TG_MAX_LEAVES] = { 0 };
 	const char *sources[TG_MAX_LEAVES] = { 0 };
-	struct tg_stage stage = { placement->home };
+	struct tg_stage stage = { placement->home,
+				  .has_outer_join = block->has_outer_join };
 	struct tg_work *work = block->work;
 
 	for (int i = 0; i < count; i++)

@@ -271,13 +271,6 @@ static const char *tg_weighted(struct tg_block *block,
 	if (measure->op == TG_OP_SUM && early)
 		return tg_text(work, "(CAST(%s AS %s) * %s)", value,
 			       measure->sum_type, weight);
-	/*
-	 * DuckDB 2.0 takes an outer join with an empty side, as a shard can be,
-	 * to have no rows, and then lets a sum in 64 bits wrap around.
-	 */
-	if (measure->op == TG_OP_SUM && block->has_outer_join)
-		return tg_text(work, "CAST(%s AS %s)", value,
-			       measure->sum_type);
 	return value;
 }
 

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "engines/columnar/nickname.h"
+#include "engines/columnar/plan.h"
 #include "engines/columnar/remote.h"
 
+#define TG_OUTPUT "tidegate_output"
 #define TG_UPLOAD "upload_"
 /* An upload that has waited this long is of a coordinator that was killed. */
 #define TG_UPLOAD_LIFE_S 3600
@@ -87,10 +89,16 @@ static const char *tg_input_take(struct tg_work *work, const json_t *input)
 	return tg_parcels_query(work, tg_member(input, "unpack"), paths);
 }
 
-/* Starts the transaction that the request's SQL runs in, and returns that. */
-static const char *tg_step_begin(struct tg_work *work, const json_t *request)
+/*
+ * Starts the request's transaction, and returns the query for its rows. If they
+ * are to be kept, that reads TG_OUTPUT.
+ */
+static const char *tg_step_begin(struct tg_work *work, const json_t *request,
+				 bool keep)
 {
-	const char *view;
+	const char *sql = tg_member(request, "sql"), *guarded, *view;
+	const bool outer = json_is_true(json_object_get(request, "outer_join"));
+	duckdb_prepared_statement probe = NULL;
 	json_t *input;
 
 	work->params = json_object_get(request, "params");
@@ -99,12 +107,18 @@ static const char *tg_step_begin(struct tg_work *work, const json_t *request)
 		tg_sql(work, "CREATE TEMP VIEW %s AS %s",
 		       tg_quote_name(work, view), tg_input_take(work, input));
 	tg_shares_read(work, json_object_get(request, "shares"));
-	return tg_member(request, "sql");
+	guarded = tg_bounds_guard(
+		work, outer ? TG_BOUNDS_DOUBTFUL : TG_BOUNDS_HOLD, sql, &probe);
+	duckdb_destroy_prepare(&probe);
+	if (!guarded && !keep)
+		return sql;
+	tg_sql(work, "CREATE TEMP TABLE " TG_OUTPUT " AS %s", guarded ?: sql);
+	return "FROM " TG_OUTPUT;
 }
 
 static void tg_serve_fetch(struct tg_work *work, const json_t *request)
 {
-	const char *sql = tg_step_begin(work, request);
+	const char *sql = tg_step_begin(work, request, false);
 	const struct tg_parcel parcel = tg_parcel_pack(work, sql,
 						       tg_describe(work, sql));
 	struct tg_buf piece = { 0 };
@@ -129,24 +143,22 @@ static void tg_serve_scatter(struct tg_work *work, const json_t *request)
 	size_t count = 0;
 
 	tg_uploads_remove(work, NULL);
-	tg_sql(work, "CREATE TEMP TABLE tidegate_output AS %s",
-	       tg_step_begin(work, request));
-	columns = tg_describe(work, "tidegate_output");
+	columns = tg_describe(work, tg_step_begin(work, request, true));
 	tg_each(target, targets) {
 		const json_int_t rank =
 			json_integer_value(json_object_get(target, "rank"));
 		const char *name = tg_member(target, "upload");
 
 		if (rank != TG_EVERY_RANK)
-			parcel = tg_parcel_pack(
-				work,
-				tg_text(work,
-					"FROM tidegate_output WHERE " TG_RANK
-					" = %lld",
-					rank),
-				columns);
+			parcel = tg_parcel_pack(work,
+						tg_text(work,
+							"FROM " TG_OUTPUT
+							" WHERE " TG_RANK
+							" = %lld",
+							rank),
+						columns);
 		else if (!parcel.path)
-			parcel = tg_parcel_pack(work, "FROM tidegate_output",
+			parcel = tg_parcel_pack(work, "FROM " TG_OUTPUT,
 						columns);
 		if (json_object_get(target, "url")) {
 			rows += parcel.rows;

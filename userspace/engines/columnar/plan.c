@@ -151,15 +151,6 @@ static void tg_plan_expect_grouping(json_t *plan, double rows)
 		json_object_set_new(plan, "group_bits", json_integer(bits));
 }
 
-/* Several shards are more often empty than one table; see tg_weighted(). */
-static bool tg_block_needs_wide_sums(const struct tg_block *block)
-{
-	for (int i = 0; i < block->measure_count; i++)
-		if (block->measures[i].op == TG_OP_SUM && block->has_outer_join)
-			return block->work->store->partition_count > 1;
-	return false;
-}
-
 /* Returns whether the block now has a new body. */
 static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 {
@@ -174,7 +165,7 @@ static bool tg_block_rewrite(struct tg_block *block, bool outermost)
 	    (!ships && !block->groups))
 		return false;
 	choice = tg_block_choose(block);
-	if (!ships && !choice.early && !tg_block_needs_wide_sums(block))
+	if (!ships && !choice.early)
 		return false;
 	tg_each_bit(i, choice.early)
 		if (!block->leaves[i].table->source ||
@@ -209,10 +200,42 @@ static void tg_block_plan(struct tg_planner *planner, json_t *node,
 	free(block);
 }
 
+static bool tg_has_no_subquery(json_t *node, void *context)
+{
+	return !tg_member_is(node, "class", "SUBQUERY") &&
+	       tg_tree_all(node, tg_has_no_subquery, context);
+}
+
+/* Whether COLUMNS() does not make several items of it. */
+static bool tg_is_one_item(json_t *node, void *context)
+{
+	if (tg_member_is(node, "class", "SUBQUERY"))
+		return tg_is_one_item(tg_child(node, "child"), context);
+	return !json_is_true(json_object_get(node, "columns")) &&
+	       tg_tree_all(node, tg_is_one_item, context);
+}
+
+/* A column without an alias is named by its text, which may yet change. */
+static void tg_subqueries_keep_names(struct tg_planner *planner, json_t *node)
+{
+	json_t *item;
+
+	tg_each(item, json_object_get(node, "select_list"))
+		if (!tg_member(item, "alias")[0] &&
+		    !tg_member_is(item, "class", "STAR") &&
+		    !tg_has_no_subquery(item, NULL) &&
+		    tg_is_one_item(item, NULL))
+			json_object_set_new(
+				item, "alias",
+				json_string(tg_tree_name(planner, item)));
+}
+
 static bool tg_blocks_plan(json_t *node, void *context)
 {
-	if (tg_member_is(node, "type", "SELECT_NODE"))
+	if (tg_member_is(node, "type", "SELECT_NODE")) {
+		tg_subqueries_keep_names(context, node);
 		tg_block_plan(context, node, false);
+	}
 	return tg_tree_all(node, tg_blocks_plan, context);
 }
 
@@ -234,6 +257,43 @@ static bool tg_tables_gather(json_t *node, void *context)
 	return tg_tree_all(node, tg_tables_gather, context);
 }
 
+static bool tg_tables_keep_order(json_t *node, void *context)
+{
+	const struct tg_table *table = tg_table_named(context, node);
+
+	if (table && table->key >= 0 && tg_count_of(table->partitions) > 1)
+		return false;
+	return tg_tree_all(node, tg_tables_keep_order, context);
+}
+
+static bool tg_side_is_sorted(const json_t *side)
+{
+	const json_t *query = tg_child(tg_child(side, "subquery"), "node");
+	const json_t *modifier;
+
+	tg_each(modifier, json_object_get(query, "modifiers"))
+		if (tg_member_is(modifier, "type", "ORDER_MODIFIER"))
+			return true;
+	return tg_member_is(side, "ref_type", "POSITIONAL");
+}
+
+static bool tg_positions_are_sorted(json_t *node, void *context)
+{
+	if (tg_member_is(node, "ref_type", "POSITIONAL") &&
+	    !(tg_side_is_sorted(tg_child(node, "left")) &&
+	      tg_side_is_sorted(tg_child(node, "right"))))
+		return false;
+	return tg_tree_all(node, tg_positions_are_sorted, context);
+}
+
+/* Those that the planner makes up. */
+static bool tg_names_are_free(json_t *node, void *context)
+{
+	if (json_is_string(node))
+		return !strcasestr(json_string_value(node), "tidegate_");
+	return tg_tree_all(node, tg_names_are_free, context);
+}
+
 static json_t *tg_plan_new(struct tg_work *work,
 			   const struct tg_manifest *manifest, const char *sql,
 			   json_t *columns)
@@ -252,8 +312,7 @@ static json_t *tg_plan_rewrite(struct tg_planner *planner, const char *sql,
 {
 	struct tg_work *work = planner->work;
 	json_t *tree = tg_keep(work, json_deep_copy(original));
-	json_t *root = tg_child(
-		json_array_get(json_object_get(tree, "statements"), 0), "node");
+	json_t *root = tg_tree_root(tree);
 
 	tg_ctes_collect(root, planner->ctes);
 	if (tg_member_is(root, "type", "SELECT_NODE"))
@@ -289,13 +348,19 @@ json_t *tg_plan_make(struct tg_work *work, const struct tg_manifest *manifest,
 		.holes = tg_keep(work, json_array()),
 	};
 
+	if (!tg_positions_are_sorted(tree, NULL) &&
+	    !tg_tables_keep_order(tree, &planner))
+		tg_work_fail(
+			work, "0A000",
+			"a partitioned table has no order of rows, so each side of a POSITIONAL JOIN must be a subquery with ORDER BY");
 	if (work->err)
 		return NULL;
 	planner.plan = tg_plan_new(work, manifest, sql, columns);
-	/* The names that the planner makes up must be free. */
-	if (effort != TG_AS_WRITTEN && !strcasestr(sql, "tidegate_"))
+	if (effort != TG_AS_WRITTEN && tg_names_are_free(tree, NULL))
 		tree = tg_plan_rewrite(&planner, sql, tree);
 	tg_tables_gather(tree, &planner);
+	json_object_set_new(planner.plan, "bounds",
+			    json_integer(tg_bounds_of(planner.written)));
 	return planner.plan;
 }
 

@@ -193,6 +193,12 @@ static inline json_t *tg_child(const json_t *node, const char *key)
 	return json_is_null(child) ? NULL : child;
 }
 
+static inline json_t *tg_tree_root(const json_t *tree)
+{
+	return tg_child(json_array_get(json_object_get(tree, "statements"), 0),
+			"node");
+}
+
 /* expr.c */
 bool tg_function_is_plain(const json_t *node);
 bool tg_function_is_scalar(const json_t *node);
@@ -310,6 +316,7 @@ struct tg_stage {
 	uint64_t partitions;
 	const char *sql[TG_MAX_PARTITIONS];
 	json_t *inputs; /* the exchanges that it reads, by name; or NULL */
+	bool has_outer_join;
 };
 
 /* stage.c: returns the query that reads all of a stage's rows here. */
@@ -333,6 +340,26 @@ void tg_block_estimate(struct tg_block *block);
 double tg_candidate_cost(struct tg_block *block,
 			 const struct tg_candidate *candidate);
 
+/* How far DuckDB's bounds on the rows of a query can be trusted. */
+enum tg_bounds {
+	TG_BOUNDS_HOLD,
+	TG_BOUNDS_DOUBTFUL, /* its plan will tell, once and for all */
+	TG_BOUNDS_FICKLE, /* the same, but a parameter or the time may change it */
+	TG_BOUNDS_UNSAFE,
+};
+
+/* bound.c */
+enum tg_bounds tg_bounds_of(json_t *tree);
+
+/*
+ * NULL if DuckDB can be trusted with sql, under the work's parameters. Else a
+ * query to run in its place, which cannot be nested and needs this transaction,
+ * which must be rolled back. *probe starts as NULL, serves again for the same
+ * sql, and is the caller's to destroy.
+ */
+const char *tg_bounds_guard(struct tg_work *work, enum tg_bounds bounds,
+			    const char *sql, duckdb_prepared_statement *probe);
+
 /* choice.c */
 struct tg_candidate tg_block_choose(struct tg_block *block);
 
@@ -347,6 +374,7 @@ void tg_note(struct tg_planner *planner, const char *line);
  * steps	for tg_steps_run(), which makes the views that sql reads
  * fetches	for tg_taps_open(), which makes views of nicknames
  * gather	the names of remote tables that sql reads whole
+ * bounds	for tg_bounds_guard()
  * notes	for --explain
  * group_bits	if there, DuckDB's perfect_ht_threshold for sql
  * rewritten	there unless sql is the query as written
@@ -369,6 +397,7 @@ bool tg_plan_fits(struct tg_work *work, const struct tg_manifest *manifest,
 struct tg_ready_plan {
 	json_t *plan;
 	duckdb_prepared_statement last_step; /* NULL if it needs views */
+	duckdb_prepared_statement probe; /* for tg_bounds_guard(); the same */
 };
 
 /* One session's, for one query. All zeroes is empty. */

@@ -110,9 +110,15 @@ static void tg_explain(struct tg_work *work, const json_t *plan,
 	tg_objects_send(work, "plan", lines);
 }
 
-static void tg_ready_plan_free(struct tg_ready_plan *ready)
+static void tg_ready_plan_unprepare(struct tg_ready_plan *ready)
 {
 	duckdb_destroy_prepare(&ready->last_step);
+	duckdb_destroy_prepare(&ready->probe);
+}
+
+static void tg_ready_plan_free(struct tg_ready_plan *ready)
+{
+	tg_ready_plan_unprepare(ready);
 	json_decref(ready->plan);
 	ready->plan = NULL;
 }
@@ -145,28 +151,63 @@ static struct tg_ready_plan *tg_plan_get(struct tg_work *work,
 	return ready;
 }
 
-/* Returns the number of rows. */
-static uint64_t tg_last_step_run(struct tg_work *work,
-				 struct tg_ready_plan *ready, bool discard)
+/* Whether the last step may give other types than were described for it. */
+static bool tg_types_are_in_doubt(const struct tg_work *work,
+				  const struct tg_query *query,
+				  const json_t *plan)
+{
+	/* A type can follow a parameter's value, which a kept plan does not. */
+	return json_object_get(plan, "rewritten") ||
+	       (query->cache && json_array_size(work->params));
+}
+
+/* Returns whether it is guarded, and so serves for this run alone. */
+static bool tg_last_step_prepare(struct tg_work *work,
+				 const struct tg_query *query,
+				 struct tg_ready_plan *ready)
 {
 	const json_t *plan = ready->plan;
-	const json_t *columns = json_object_get(plan, "columns");
+	const enum tg_bounds bounds =
+		json_integer_value(json_object_get(plan, "bounds"));
+	const char *sql, *guarded;
+
+	if (ready->last_step && bounds != TG_BOUNDS_FICKLE)
+		return false;
+	sql = tg_rows_sql(work, tg_member(plan, "sql"),
+			  json_object_get(plan, "columns"),
+			  tg_types_are_in_doubt(work, query, plan));
+	guarded = tg_bounds_guard(work, bounds, sql, &ready->probe);
+	if (guarded)
+		duckdb_destroy_prepare(&ready->last_step);
+	if (!ready->last_step)
+		ready->last_step = tg_prepare(work, guarded ?: sql);
+	return guarded;
+}
+
+/* Returns its line for --explain. */
+static const char *tg_last_step_run(struct tg_work *work,
+				    const struct tg_query *query,
+				    struct tg_ready_plan *ready)
+{
+	const uint64_t start_ns = tg_now_ns();
+	const json_t *plan = ready->plan;
 	const json_int_t bits =
 		json_integer_value(json_object_get(plan, "group_bits"));
 	uint64_t rows;
+	bool guarded;
 
 	if (bits)
 		tg_sql(work, "SET SESSION perfect_ht_threshold = %lld", bits);
-	if (!ready->last_step)
-		ready->last_step = tg_prepare(
-			work, tg_rows_sql(work, tg_member(plan, "sql"), columns,
-					  json_object_get(plan, "rewritten")));
-	rows = tg_rows_send(work, ready->last_step, columns, discard);
-	if (json_array_size(json_object_get(plan, "steps")) ||
+	guarded = tg_last_step_prepare(work, query, ready);
+	rows = tg_rows_send(work, ready->last_step,
+			    json_object_get(plan, "columns"), query->explain);
+	if (guarded || json_array_size(json_object_get(plan, "steps")) ||
 	    json_array_size(json_object_get(plan, "fetches")) ||
 	    json_object_size(json_object_get(plan, "gather")))
-		duckdb_destroy_prepare(&ready->last_step);
-	return rows;
+		tg_ready_plan_unprepare(ready);
+	return tg_text(work, "last step: %ju rows, %.1f ms%s", (uintmax_t)rows,
+		       (double)(tg_now_ns() - start_ns) / TG_NS_PER_MS,
+		       guarded ? ", without DuckDB's statistics" : "");
 }
 
 /* Returns whether the outcome, if it is a failure, may be the plan's doing. */
@@ -178,19 +219,13 @@ static bool tg_query_attempt(struct tg_work *work, const struct tg_query *query,
 	struct tg_ready_plan *ready = tg_plan_get(work, manifest, query,
 						  query->cache ?: &once);
 	const json_t *plan = ready->plan;
-	const bool suspect = plan &&
-			     (work->err || json_object_get(plan, "rewritten"));
+	const bool suspect = plan && (work->err ||
+				      tg_types_are_in_doubt(work, query, plan));
 	const json_t *inputs = tg_inputs_fetch(work, manifest, plan);
-	const uint64_t start_ns = tg_now_ns();
-	const uint64_t rows = tg_last_step_run(work, ready, query->explain);
+	const char *last = tg_last_step_run(work, query, ready);
 
 	if (query->explain)
-		tg_explain(work, plan, inputs,
-			   tg_text(work, "last step: %ju rows, %.1f ms",
-				   (uintmax_t)rows,
-				   (double)(tg_now_ns() - start_ns) /
-					   TG_NS_PER_MS),
-			   setback);
+		tg_explain(work, plan, inputs, last, setback);
 	tg_transaction_end(work, false);
 	if (json_object_get(plan, "group_bits"))
 		duckdb_query(work->connection,

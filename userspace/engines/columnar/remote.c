@@ -168,12 +168,13 @@ static void tg_round_run(const struct tg_flight *flight, json_t *steps)
 
 		rpcs[step_at] = tg_rpc_to(
 			work, tg_partition_of(step),
-			json_pack("{sssssoso*sO*sO*}", "op",
+			json_pack("{sssssoso*sO*sO*sO*}", "op",
 				  targets ? "scatter" : "fetch", "sql",
 				  tg_member(step, "sql"), "inputs",
 				  tg_step_inputs(flight, step), "targets",
 				  targets, "params", work->params, "shares",
-				  json_object_get(step, "shares")));
+				  json_object_get(step, "shares"), "outer_join",
+				  json_object_get(step, "outer_join")));
 	}
 	tg_rpcs_run(work, rpcs, count, false);
 	tg_each(step, steps) {

@@ -5,7 +5,8 @@
  * daemon's own. Its parameter is an object with "protocol" and one "op":
  *
  * fetch	runs "sql" with "params", and with a view of each of "inputs"
- *		and of "shares", its ranges of sources; the reply is a parcel
+ *		and of "shares", its ranges of sources; "outer_join" says whether
+ *		it has one; the reply is a parcel
  * scatter	runs the same, and puts each of "targets" its share of the rows
  * put		writes "data" at "offset" of "upload"
  * create	makes "shard" from "input"

@@ -10,8 +10,9 @@ static json_t *tg_step_add(struct tg_planner *planner,
 			   const struct tg_stage *stage, int partition,
 			   const char *sql)
 {
-	json_t *step = json_pack("{sisssO*}", "partition", partition, "sql",
-				 sql, "inputs", stage->inputs);
+	json_t *step = json_pack("{sisssbsO*}", "partition", partition, "sql",
+				 sql, "outer_join", stage->has_outer_join,
+				 "inputs", stage->inputs);
 
 	json_array_append_new(json_object_get(planner->plan, "steps"), step);
 	return step;

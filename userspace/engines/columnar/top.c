@@ -25,8 +25,10 @@ static bool tg_stands_alone(json_t *node, void *context)
 	json_t *child;
 
 	if (tg_member_is(node, "class", "COLUMN_REF")) {
+		/* Other joins can hide a leaf's columns, as SEMI does. */
 		for (; scope->outer; scope = scope->outer)
-			if (tg_resolve(scope->block, node, &place))
+			if (scope->block->regular &&
+			    tg_resolve(scope->block, node, &place))
 				return true;
 		return !tg_mentions(scope->block, node);
 	}
@@ -216,6 +218,24 @@ static bool tg_group_key_add(struct tg_block *block, const json_t *node)
 				  block->key_count)) >= 0;
 }
 
+/*
+ * A grouping set makes some keys NULL, so it matters which of them DuckDB takes
+ * an expression for. That is plain only if none is part of another.
+ */
+static bool tg_keys_stand_apart(const struct tg_block *block)
+{
+	if (json_array_size(json_object_get(block->node, "group_sets")) <= 1)
+		return true;
+	for (int i = 0; i < block->key_count; i++)
+		for (int j = 0; j < block->key_count; j++)
+			if (i != j &&
+			    strcasestr(block->keys[i].sql, block->keys[j].sql))
+				return false;
+	return (size_t)block->key_count ==
+	       json_array_size(
+		       json_object_get(block->node, "group_expressions"));
+}
+
 static bool tg_group_by_read(struct tg_block *block)
 {
 	const json_t *items = json_object_get(block->node, "select_list"),
@@ -237,7 +257,7 @@ static bool tg_group_by_read(struct tg_block *block)
 		if (!tg_group_key_add(block, key))
 			return false;
 	}
-	return true;
+	return tg_keys_stand_apart(block);
 }
 
 static bool tg_has_no_window(json_t *node, void *context)
@@ -275,9 +295,6 @@ static bool tg_split_grouped(struct tg_block *block)
 					block->node, "group_expressions")) ||
 				!tg_has_no_aggregate(items, NULL);
 
-	/* Above an outer join, DuckDB 2.0 can misjudge a count that is a sum. */
-	if (block->has_outer_join && tg_child(block->node, "having"))
-		return false;
 	if (json_array_size(block->residue) || !tg_group_by_read(block) ||
 	    !tg_clauses_convert(block, tg_is_unambiguous))
 		return false;

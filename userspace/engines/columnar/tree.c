@@ -92,12 +92,10 @@ const char *tg_tree_name(struct tg_planner *planner, json_t *expression)
 				"EMPTY"));
 	struct tg_str sql;
 
-	json_object_update_new(
-		json_object_get(
-			json_array_get(json_object_get(tree, "statements"), 0),
-			"node"),
-		json_pack("{s{s[]}ss}", "cte_map", "map", "aggregate_handling",
-			  "STANDARD_HANDLING"));
+	json_object_update_new(tg_tree_root(tree),
+			       json_pack("{s{s[]}ss}", "cte_map", "map",
+					 "aggregate_handling",
+					 "STANDARD_HANDLING"));
 	sql = tg_str(tg_tree_sql(work, tree));
 	tg_str_skip(&sql, TG_STR("SELECT "));
 	return sql.data;

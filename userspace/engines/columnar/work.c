@@ -234,19 +234,27 @@ static json_t *tg_result_take(struct tg_work *work, duckdb_result *result)
 	return rows;
 }
 
+json_t *tg_statement_rows(struct tg_work *work,
+			  duckdb_prepared_statement statement)
+{
+	duckdb_result result;
+
+	tg_params_apply(work, statement);
+	if (!tg_execute(work, statement, false, &result))
+		return NULL;
+	return tg_result_take(work, &result);
+}
+
 json_t *tg_sql(struct tg_work *work, const char *format, ...)
 {
 	duckdb_prepared_statement statement;
-	duckdb_result result;
-	json_t *rows = NULL;
+	json_t *rows;
 	va_list args;
 
 	va_start(args, format);
 	statement = tg_prepare(work, tg_vtext(work, format, args));
 	va_end(args);
-	tg_params_apply(work, statement);
-	if (tg_execute(work, statement, false, &result))
-		rows = tg_result_take(work, &result);
+	rows = tg_statement_rows(work, statement);
 	duckdb_destroy_prepare(&statement);
 	return rows;
 }

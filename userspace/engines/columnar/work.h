@@ -131,6 +131,8 @@ void tg_result_check(struct tg_work *work, duckdb_result *result);
 
 /* Runs one statement. Returns its rows as arrays of strings, or NULL. */
 json_t *tg_sql(struct tg_work *work, const char *format, ...) tg_printf(2, 3);
+json_t *tg_statement_rows(struct tg_work *work,
+			  duckdb_prepared_statement statement);
 
 /* Returns the first value of its result, or "". argument may be NULL. */
 const char *tg_routine(struct tg_work *work, enum tg_routine routine,
