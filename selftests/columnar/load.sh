@@ -175,4 +175,25 @@ test_one_version_even_after_a_kill()
 	expect_failure 1 'partitions: 4 in this process' tidegate query "$whole"
 }
 
+test_files_as_people_save_them()
+{
+	local file
+
+	start_columnar
+	for file in 'a,b,c\n1,x y,2.5\n2,z,\n' 'a, b, c\n1, "x y", 2.5\n2, z, \n' \
+		'"a","b","c"\n"1","x y","2.5"\n"2","z",""\n' 'a;b;c\n 1 ;x y;2.5 \n;;\n2;z;\n;;'; do
+		expect_eq "load of $file" "$(csv "$file" 2>&1)" '2 rows changed'
+		expect_eq "rows of $file" "$(tidegate query --json 'FROM t ORDER BY a')" \
+			'[{"a":1,"b":"x y","c":2.5},{"a":2,"b":"z","c":null}]'
+	done
+	csv 'a,b,c\n 3, w,""\n' --append
+	expect_eq appended "$(tidegate query --json 'FROM t WHERE a = 3')" '[{"a":3,"b":" w","c":null}]'
+
+	expect_match 'decimal comma' "$(csv 'a;b\n1;2\n2;1,5\n' 2>&1)" "column b is text, since row 2 has '1,5'"
+	expect_match total "$(csv 'a,b\n1,2\n2,3\nTotal,5\n' 2>&1)" "column a is text, since row 3 has 'Total'"
+	expect_match date "$(csv 'a,b\n1,01/02/2024\n' 2>&1)" "column b is text, since row 1"
+	expect_eq 'postal codes' "$(csv 'a,b\n1,00501\n' 2>&1)" '1 row changed'
+	expect_failure 1 'one object on each line' tidegate load t - --format jsonl <<< $'[\n{"a":1}\n]'
+}
+
 run_cases 2

@@ -34,7 +34,7 @@ tg_must_check int tg_cli_text(struct tg_cli *cli, const char *argument,
 /* query.c: makes a request of the engine; the reply has rows as objects. */
 tg_must_check int tg_query_command(struct tg_cli *cli, struct tg_str request,
 				   struct tg_buf *reply);
-enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text);
+void tg_query_print_changes(const struct tg_json *reply);
 
 /* Closes and frees such a request, and prints its result. */
 enum tg_exit tg_query_manage(struct tg_cli *cli, struct tg_buf *request);

@@ -89,9 +89,19 @@ static enum tg_exit tg_query_print_rows(struct tg_cli *cli,
 	return tg_table_print(cli, &table);
 }
 
-enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
+void tg_query_print_changes(const struct tg_json *reply)
 {
-	struct tg_json reply, columns, changes, rows = { .text = TG_STR("[]") };
+	struct tg_json changes;
+
+	if (tg_json_get(reply, "changes", &changes))
+		printf("%.*s %s changed\n", TG_STR_ARG(changes.text),
+		       tg_str_equal(changes.text, TG_STR("1")) ? "row" :
+								 "rows");
+}
+
+static enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
+{
+	struct tg_json reply, columns, rows = { .text = TG_STR("[]") };
 	bool has_rows;
 
 	if (tg_json_parse(text, &reply, &cli->error))
@@ -104,11 +114,8 @@ enum tg_exit tg_query_print(struct tg_cli *cli, struct tg_str text)
 		putchar('\n');
 	} else if (has_rows) {
 		return tg_query_print_rows(cli, &columns, &rows);
-	} else if (!cli->options[TG_OPT_CSV] &&
-		   tg_json_get(&reply, "changes", &changes)) {
-		printf("%.*s %s changed\n", TG_STR_ARG(changes.text),
-		       tg_str_equal(changes.text, TG_STR("1")) ? "row" :
-								 "rows");
+	} else if (!cli->options[TG_OPT_CSV]) {
+		tg_query_print_changes(&reply);
 	}
 	return TG_EXIT_DONE;
 }

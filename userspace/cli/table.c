@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/json_writer.h"
+#include "base/log.h"
 #include "cli/daemon.h"
 #include "cli/progress.h"
 
@@ -225,6 +226,27 @@ static int tg_load_file(struct tg_cli *cli, const char *file,
 	return err;
 }
 
+static enum tg_exit tg_load_report(struct tg_cli *cli, struct tg_str text)
+{
+	struct tg_json reply, rows, row, note;
+	struct tg_json_iter iter;
+
+	if (tg_json_parse(text, &reply, &cli->error))
+		return TG_EXIT_FAILED;
+	tg_query_print_changes(&reply);
+	if (!tg_json_get(&reply, "rows", &rows))
+		return TG_EXIT_DONE;
+	for (iter = tg_json_members(&rows); tg_json_next(&iter, NULL, &row) &&
+					    tg_json_get(&row, "note", &note);) {
+		struct tg_buf words = { 0 };
+
+		tg_json_unescape(&words, &note);
+		tg_log("%s", tg_buf_cstr(&words));
+		tg_buf_free(&words);
+	}
+	return TG_EXIT_DONE;
+}
+
 static enum tg_exit tg_load(struct tg_cli *cli)
 {
 	const char *const *options = cli->options;
@@ -243,7 +265,7 @@ static enum tg_exit tg_load(struct tg_cli *cli)
 	/* This fails before the copy if the database cannot take it. */
 	if (!tg_query_command(cli, TG_STR("{\"command\":\"list\"}"), &tables) &&
 	    !tg_load_file(cli, cli->args[1], &reply))
-		status = tg_query_print(cli, tg_buf_str(&reply));
+		status = tg_load_report(cli, tg_buf_str(&reply));
 	tg_buf_free(&tables);
 	tg_buf_free(&reply);
 	return status;

@@ -8,25 +8,34 @@
 
 #include "engines/columnar/store.h"
 
-/* Finds the separator that the header uses most; returns the column count. */
-static int tg_csv_sniff(struct tg_work *work, const char *path, char *separator)
+/* What the header shows. */
+struct tg_csv_form {
+	char separator;
+	int columns;
+	bool padded; /* a space follows each separator */
+};
+
+/* The separator is the one that the header uses most. */
+static struct tg_csv_form tg_csv_sniff(struct tg_work *work, const char *path)
 {
 	static const char separators[] = ",;\t|";
 	int counts[sizeof(separators)] = { 0 }, best = 0, c;
+	int spaces[sizeof(separators)] = { 0 };
+	const char *found = NULL;
 	FILE *file = fopen(path, "re");
 	bool quoted = false;
 
 	if (!file) {
 		tg_work_fail(work, "58030", "cannot open it: %s",
 			     strerror(errno));
-		return 0;
+		return (struct tg_csv_form){ ',' };
 	}
 	while ((c = getc(file)) > 0 && (quoted || !strchr("\r\n", c))) {
-		const char *found = strchr(separators, c);
-
+		if (found && c == ' ')
+			spaces[found - separators]++;
 		quoted ^= c == '"';
-		if (found && !quoted &&
-		    ++counts[found - separators] > counts[best])
+		found = quoted ? NULL : strchr(separators, c);
+		if (found && ++counts[found - separators] > counts[best])
 			best = (int)(found - separators);
 	}
 	if (!c)
@@ -34,15 +43,15 @@ static int tg_csv_sniff(struct tg_work *work, const char *path, char *separator)
 			work, "22021",
 			"it is not text in UTF-8; save it in that encoding");
 	fclose(file);
-	*separator = separators[best];
-	return counts[best] + 1;
+	return (struct tg_csv_form){ separators[best], counts[best] + 1,
+				     spaces[best] == counts[best] };
 }
 
 /*
- * Outside quotes, ends every line with LF, and empties those that have only
- * spaces unless that could be a row. Returns the new length.
+ * Outside quotes, ends every line with LF, drops padding, and empties the lines
+ * that have no value, unless there is one column. Returns the new length.
  */
-static size_t tg_lines_tidy(char *text, size_t len, char separator, int columns)
+static size_t tg_lines_tidy(char *text, size_t len, struct tg_csv_form form)
 {
 	bool quoted = false, may_quote = true, blank = true;
 	char *out = text, *line = text;
@@ -51,25 +60,28 @@ static size_t tg_lines_tidy(char *text, size_t len, char separator, int columns)
 		if (!quoted && (*at == '\r' || *at == '\n')) {
 			at += *at == '\r' && at + 1 < text + len &&
 			      at[1] == '\n';
-			if (blank && columns > 1)
+			if (blank && form.columns > 1)
 				out = line;
 			*out++ = '\n';
 			line = out;
 			may_quote = blank = true;
 			continue;
 		}
+		if (*at == ' ' && form.padded && !quoted && out > line &&
+		    out[-1] == form.separator)
+			continue;
 		/* A quote opens a cell or follows another, else it is just text. */
 		if (*at == '"' && (quoted || may_quote))
 			quoted = !quoted;
 		else if (*at != ' ')
-			may_quote = quoted || *at == separator;
-		blank &= *at == ' ' || (*at == '\t' && separator != '\t');
+			may_quote = quoted || *at == form.separator;
+		blank &= *at == ' ' || *at == '\t' || *at == form.separator;
 		*out++ = *at;
 	}
-	return (blank && columns > 1 ? line : out) - text;
+	return (blank && form.columns > 1 ? line : out) - text;
 }
 
-static bool tg_file_tidy(int fd, size_t len, char separator, int columns)
+static bool tg_file_tidy(int fd, size_t len, struct tg_csv_form form)
 {
 	char *text = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	struct tg_str rest = { text, len };
@@ -79,21 +91,20 @@ static bool tg_file_tidy(int fd, size_t len, char separator, int columns)
 		return false;
 	tg_str_skip(&rest, TG_STR("\xef\xbb\xbf"));
 	kept = len - rest.len;
-	kept += tg_lines_tidy(text + kept, rest.len, separator, columns);
+	kept += tg_lines_tidy(text + kept, rest.len, form);
 	munmap(text, len);
 	return !ftruncate(fd, (off_t)kept);
 }
 
 /* DuckDB takes one kind of line end in a file. This changes the copy in place. */
-static void tg_csv_tidy(struct tg_work *work, const char *path, char separator,
-			int columns)
+static void tg_csv_tidy(struct tg_work *work, const char *path,
+			struct tg_csv_form form)
 {
 	const int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) ||
-	    (status.st_size &&
-	     !tg_file_tidy(fd, status.st_size, separator, columns)))
+	    (status.st_size && !tg_file_tidy(fd, status.st_size, form)))
 		tg_file_fail(work, path);
 	if (fd >= 0)
 		close(fd);
@@ -112,23 +123,23 @@ static const char *tg_csv_reader(struct tg_work *work, const char *path,
 
 const char *tg_csv_open(struct tg_work *work, const char *path)
 {
-	char separator = ',';
-	const int count = tg_csv_sniff(work, path, &separator);
+	const struct tg_csv_form form = tg_csv_sniff(work, path);
 	const char *numbered = "", *named = "";
 	const json_t *header;
 
 	if (!work->err)
-		tg_csv_tidy(work, path, separator, count);
-	for (int i = 0; i < count; i++)
+		tg_csv_tidy(work, path, form);
+	for (int i = 0; i < form.columns; i++)
 		tg_append(work, &numbered, ", ",
 			  tg_text(work, "column%d: 'VARCHAR'", i + 1));
 	header = json_array_get(
 		tg_sql(work, "SELECT trim(COLUMNS(*)) FROM %s LIMIT 1",
-		       tg_csv_reader(work, path, separator, false, numbered)),
+		       tg_csv_reader(work, path, form.separator, false,
+				     numbered)),
 		0);
 	if (!header)
 		tg_work_fail(work, "22000", "it has no header line");
-	for (int i = 0; i < count; i++) {
+	for (int i = 0; i < form.columns; i++) {
 		const char *name = tg_element(header, i);
 
 		if (!name[0])
@@ -143,5 +154,5 @@ const char *tg_csv_open(struct tg_work *work, const char *path)
 			  tg_text(work, "%s: 'VARCHAR'",
 				  tg_quote_name(work, name)));
 	}
-	return tg_csv_reader(work, path, separator, true, named);
+	return tg_csv_reader(work, path, form.separator, true, named);
 }

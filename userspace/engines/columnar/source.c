@@ -12,6 +12,9 @@
 #define TG_RAW "temp.tidegate_raw"
 #define TG_WHOLE "-?(0|[1-9][0-9]*)"
 #define TG_DAY "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+/* What people take for a number or a date, such as 1,5 or $3 or 1/2/24. */
+#define TG_FIGURE "[-+(]?\\p{Sc}? ?[0-9][-0-9.,:/'' \\x{a0}]*[%)\\p{Sc}]?"
+#define TG_FIGURE_SAMPLE 1000
 #define TG_MAX_DIGITS 38
 #define TG_FAST_DIGITS 18 /* a DECIMAL of up to this many is one word */
 
@@ -73,9 +76,63 @@ static const char *tg_text_type(struct tg_work *work, const char *column)
 	return "VARCHAR";
 }
 
+/* Spaces, and the quotes of an empty cell, mean something only in text. */
+static const char *tg_bare_value(struct tg_work *work, const char *column)
+{
+	return tg_text(work, "nullif(trim(%s), '')", column);
+}
+
+/* The value that keeps a column of figures text, as [row, value]; or NULL. */
+static const json_t *tg_column_find_oddity(struct tg_work *work,
+					   const char *value)
+{
+	if (strcmp(tg_cell(tg_sql(
+			   work,
+			   "SELECT avg(regexp_full_match(v, '%s')::INT) > 0.5 FROM (SELECT %s AS v FROM " TG_RAW
+			   " LIMIT %d)",
+			   TG_FIGURE, value, TG_FIGURE_SAMPLE)),
+		   "true") != 0)
+		return NULL;
+	return json_array_get(
+		tg_sql(work,
+		       "SELECT rowid - (SELECT min(rowid) FROM " TG_RAW
+		       ") + 1, left(%s, 40) FROM " TG_RAW
+		       " WHERE NOT regexp_full_match(%s, '[-+]?[0-9]+(\\.[0-9]+)?|" TG_DAY
+		       "') ORDER BY rowid LIMIT 1",
+		       value, value),
+		0);
+}
+
+/* Tells the user of each column that looks as if it should not be text. */
+static void tg_columns_explain(struct tg_work *work)
+{
+	const json_t *columns = tg_describe(work, TG_STAGE), *column, *oddity;
+	json_t *notes = tg_keep(work, json_array());
+
+	tg_each(column, columns) {
+		const char *name = tg_element(column, 0);
+
+		if (strcmp(tg_element(column, 1), "VARCHAR") != 0)
+			continue;
+		oddity = tg_column_find_oddity(
+			work, tg_bare_value(work, tg_quote_name(work, name)));
+		if (oddity)
+			json_array_append_new(
+				notes,
+				json_pack(
+					"{ss}", "note",
+					tg_text(work,
+						"column %s is text, since row %s has '%s'; if it is not meant to be, write its values as 1234.5 or 2024-02-29, and load it again",
+						name, tg_element(oddity, 0),
+						tg_element(oddity, 1))));
+	}
+	tg_objects_send(work, "note", notes);
+}
+
 /* A value must come back from the table's type as it went in. */
-static void tg_column_check_fit(struct tg_work *work, const char *column,
-				const char *own, const char *wanted)
+static void tg_column_check_fit(struct tg_work *work, const char *name,
+				const char *column, const char *own,
+				const char *wanted)
 {
 	const json_t *row;
 
@@ -92,7 +149,7 @@ static void tg_column_check_fit(struct tg_work *work, const char *column,
 	if (row)
 		tg_work_fail(work, "22018",
 			     "row %s: '%s' does not fit column %s, which is %s",
-			     tg_element(row, 0), tg_element(row, 1), column,
+			     tg_element(row, 0), tg_element(row, 1), name,
 			     wanted);
 }
 
@@ -113,9 +170,11 @@ static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
 	tg_each(item, found) {
 		const char *name = tg_element(item, 0);
 		const char *column = tg_quote_name(work, name);
-		const char *type = !texts || json_object_get(texts, name) ?
-					   tg_text_type(work, column) :
-					   tg_element(item, 1);
+		const bool as_text = !texts || json_object_get(texts, name);
+		const char *value = as_text ? tg_bare_value(work, column) :
+					      column;
+		const char *type = as_text ? tg_text_type(work, value) :
+					     tg_element(item, 1);
 		const int at = like ? tg_table_column(like, name) :
 				      (int)item_at;
 
@@ -130,13 +189,14 @@ static const char *tg_columns_typed(struct tg_work *work, const json_t *found,
 		if (work->err)
 			break;
 		if (like) {
-			tg_column_check_fit(work, column, type,
+			tg_column_check_fit(work, column, value, type,
 					    like->columns[at].type);
 			type = like->columns[at].type;
 			name = like->columns[at].name;
 		}
-		items[at] = tg_text(work, "%s::%s AS %s", column, type,
-				    tg_quote_name(work, name));
+		items[at] = tg_text(work, "%s::%s AS %s",
+				    strcmp(type, "VARCHAR") ? value : column,
+				    type, tg_quote_name(work, name));
 	}
 	for (size_t i = 0; i < count && !work->err; i++)
 		tg_append(work, &list, ", ", items[i]);
@@ -160,9 +220,11 @@ static void tg_jsonl_blame(struct tg_work *work, const char *path)
 		number++;
 		good = json_is_object(row) || !tg_str_trim(tg_str(line)).len;
 		if (!good)
-			tg_sql_fail(&work->run->error, "22000", "line %zu: %s",
-				    number,
-				    row ? "it is not an object" : error.text);
+			tg_sql_fail(
+				&work->run->error, "22000",
+				"line %zu: %s; JSON Lines has one object on each line, and lines that end in LF or CRLF",
+				number,
+				row ? "it is not an object" : error.text);
 		empty &= !row;
 		json_decref(row);
 	}
@@ -268,6 +330,8 @@ void tg_source_stage(struct tg_work *work, const char *path, const char *format,
 			     format);
 	tg_sql(work, "CREATE TEMP VIEW " TG_STAGE " AS SELECT %s FROM " TG_RAW,
 	       tg_columns_typed(work, tg_describe(work, TG_RAW), texts, like));
+	if (csv && !like)
+		tg_columns_explain(work);
 }
 
 void tg_source_unstage(struct tg_work *work)

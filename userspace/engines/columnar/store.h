@@ -188,7 +188,10 @@ json_t *tg_manifest_versions(struct tg_work *work);
 /* csv.c: returns the call that reads each column as text. */
 const char *tg_csv_open(struct tg_work *work, const char *path);
 
-/* source.c: reads a file into TG_STAGE, with the columns of like if given. */
+/*
+ * source.c: reads a file into TG_STAGE, with the columns of like if given. The
+ * run's sink may get notes for the user.
+ */
 #define TG_STAGE "temp.tidegate_stage"
 void tg_source_stage(struct tg_work *work, const char *path, const char *format,
 		     const struct tg_table *like);
