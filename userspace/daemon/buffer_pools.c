@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/json_writer.h"
@@ -14,6 +15,9 @@
 /* The start and the first logins have the processors to themselves. */
 #define TG_HEAD_START_US 300000
 #define TG_READERS_WAIT_US 20000
+/* The kernel counts other threads' time only at its ticks. */
+#define TG_WATCH_NS (5 * TG_NS_PER_MS)
+#define TG_YIELD_US 10000
 #define TG_MIB ((uint64_t)1024 * 1024)
 
 static int tg_activation_check(const char *text, struct tg_error *error)
@@ -137,10 +141,46 @@ static int tg_pools_fill_step(struct tg_buffer_pools *pools)
 	return outcome;
 }
 
+static int64_t tg_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * (int64_t)TG_NS_PER_S + now.tv_nsec;
+}
+
+/* A moment, and the processor time that all other threads have had by then. */
+struct tg_load_mark {
+	uint64_t now_ns;
+	int64_t others_ns;
+};
+
+static struct tg_load_mark tg_load_mark(void)
+{
+	return (struct tg_load_mark){
+		tg_now_ns(), tg_clock_ns(CLOCK_PROCESS_CPUTIME_ID) -
+				     tg_clock_ns(CLOCK_THREAD_CPUTIME_ID)
+	};
+}
+
+/* While others keep half a processor busy, each step is followed by a pause. */
+static void tg_filler_yield(struct tg_load_mark *mark)
+{
+	const struct tg_load_mark last = *mark;
+
+	if (tg_now_ns() < last.now_ns + TG_WATCH_NS)
+		return;
+	*mark = tg_load_mark();
+	if (2 * (mark->others_ns - last.others_ns) >
+	    (int64_t)(mark->now_ns - last.now_ns))
+		usleep(TG_YIELD_US);
+}
+
 /* Before Linux 6.4, a low priority would have it wait with the memory map locked. */
 static void *tg_pools_filler(void *context)
 {
 	struct tg_buffer_pools *pools = context;
+	struct tg_load_mark mark = tg_load_mark();
 
 	pthread_setname_np(pthread_self(), "filler");
 	usleep(TG_HEAD_START_US);
@@ -151,6 +191,8 @@ static void *tg_pools_filler(void *context)
 			usleep(TG_READERS_WAIT_US);
 		else if (err)
 			sem_wait(&pools->wake);
+		else
+			tg_filler_yield(&mark);
 	}
 	return NULL;
 }
