@@ -189,6 +189,7 @@ static int64_t tg_txn_integer(struct tg_txn *txn, const char *sql)
 static int tg_catalog_migrate(struct tg_catalog *catalog,
 			      struct tg_error *error)
 {
+	static const char read_format[] = "SELECT format FROM tidegate_catalog";
 	char latest[sizeof("9223372036854775807")];
 	struct tg_txn txn;
 	int64_t format;
@@ -205,12 +206,14 @@ static int tg_catalog_migrate(struct tg_catalog *catalog,
 		   "INSERT INTO tidegate_catalog VALUES (1, 0, 0)"
 		   " ON CONFLICT DO NOTHING",
 		   NULL);
+	format = tg_txn_integer(&txn, read_format);
 	err = tg_txn_end(&txn);
-	if (err)
+	/* So a start neither waits for the disk nor empties other gateways' caches. */
+	if (err || format == TG_CATALOG_FORMAT)
 		return err;
 
 	tg_txn_begin(&txn, catalog, true, error);
-	format = tg_txn_integer(&txn, "SELECT format FROM tidegate_catalog");
+	format = tg_txn_integer(&txn, read_format);
 	if (format > TG_CATALOG_FORMAT)
 		tg_txn_fail(
 			&txn, -EPROTO,
