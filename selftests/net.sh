@@ -205,11 +205,14 @@ expect_usual_rate()
 # keep_order HOST DEVICE
 #
 # veth and lo receive on the processor that sent, so a connection's packets can
-# overtake one another whatever the qdisc. This steers each to one processor,
-# except on the debug kernel, which is built without the means.
+# overtake one another whatever the qdisc. This steers each to one processor.
+# The debug kernel is built without the means, so there the test keeps to one.
 keep_order()
 {
-	((SLOWNESS == 1)) || return 0
+	if ((SLOWNESS > 1)); then
+		taskset -cp 0 $BASHPID > /dev/null
+		return
+	fi
 	ip netns exec "${HOSTS[$1]}" \
 		tee "/sys/class/net/$2/queues/rx-0/rps_cpus" <<< 3 > /dev/null
 }
