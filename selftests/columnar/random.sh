@@ -32,6 +32,7 @@ search()
 	echo "$counts"
 	expect_eq 'queries, differences, broken plans' \
 		"$(jq -c '[.queries, .different, .broken_plans]' <<< "$counts")" "[$total,0,0]"
+	expect_between "DuckDB's faults" "$(jq .duckdb_faults <<< "$counts")" 0 $((total / 10000))
 	expect_between refusals "$(jq .refused_by_both <<< "$counts")" 0 $((total / 10))
 	for choice in "${@:4}"; do
 		expect_between "$choice" "$(jq ".[\"$choice\"]" <<< "$counts")" $((total / 20)) "$total"

@@ -209,7 +209,7 @@ static void compare(struct contest *contest, const char *sql)
 	const bool risky = strstr(sql, "::INTEGER") || strstr(sql, ".x * ");
 	duckdb_prepared_statement statement;
 	const json_t *plan, *columns;
-	bool same;
+	bool same, fell_back, crashed;
 
 	tg_query_run(&work, &query);
 	columns = tg_describe(&plain, sql);
@@ -232,8 +232,12 @@ static void compare(struct contest *contest, const char *sql)
 	same |= risky && !work.err != !plain.err;
 	count(contest, "different", !same);
 	/* Running it again as written must not hide a plan that is broken. */
-	count(contest, "broken_plans", ours->rewound && !risky && !plain.err);
-	if (!same || (ours->rewound && !risky && !plain.err))
+	fell_back = ours->rewound && !risky && !plain.err;
+	/* That is DuckDB's own assertion, on SQL that it has accepted. */
+	crashed = strstr(ours->run.error.text, "INTERNAL Error");
+	count(contest, "broken_plans", fell_back && !crashed);
+	count(contest, "duckdb_faults", fell_back && crashed);
+	if (!same || fell_back)
 		report(contest, &plain, sql, plan);
 	tg_plan_cache_clear(&cache);
 	tg_work_end(&work);
