@@ -61,7 +61,8 @@ bool tg_mariadb_is_inert(const char *sql)
 	const struct tg_dialect *dialect = &tg_mariadb_dialect;
 	struct tg_str token, before = tg_first_word(sql, dialect);
 
-	if (strchr(sql, '@') ||
+	/* The server runs what stands in such a comment. */
+	if (strstr(sql, "/*!") || strstr(sql, "/*M!") || strchr(sql, '@') ||
 	    !(tg_token_is(before, "SELECT") || tg_token_is(before, "WITH")))
 		return false;
 	for (; (token = tg_next_token(&sql, dialect)).len; before = token)
